@@ -1,0 +1,5 @@
+"""`python -m topup`."""
+
+from topup.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""What every source yields."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from topup.record import Finding
+from topup.spans import Span
+from topup.state import Selector
+
+# Where a row stood in its file, for messages. Never stored.
+ROW_NUMBER = "\x01row"
+
+
+@dataclass(frozen=True)
+class Window:
+    """The part of a table for which a batch holds every row that the source has."""
+
+    span: Span | None = None
+    selectors: list[Selector] = field(default_factory=lambda: [{}])
+
+
+@dataclass(eq=False)
+class Delivery:
+    """What lands or is held as one: a file, or all that an API sent in a run."""
+
+    name: str
+    is_file: bool = False
+    version: str | None = None
+    # Findings made while reading. One of level "error" holds the delivery.
+    findings: list[Finding] = field(default_factory=list)
+    # Stored rows that a later file wrote, which this one may not revise: their keys, or True for all.
+    outranked: pa.Table | bool = False
+    # A file that stops in the middle of a line, although the version before it did not.
+    looks_cut_off: bool = False
+    # Read again only to mend a damaged table, so the source's values win even in `append` mode.
+    mends: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of text, and the window for which they are complete, if any."""
+
+    delivery: Delivery
+    rows: pa.Table | None = None
+    complete: Window | None = None

@@ -1,0 +1,1 @@
+"""`series.json`: its models, and loading it with mistakes named by place."""

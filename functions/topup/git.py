@@ -1,0 +1,30 @@
+"""Running git."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from topup.errors import TopupError
+
+
+def git(root: Path, *arguments: str, env: Mapping[str, str] | None = None) -> bytes:
+    """The command's output. Raises TopupError with git's own words if it fails."""
+    try:
+        done = subprocess.run(
+            ["git", *arguments], cwd=root, capture_output=True, env={**os.environ, "LC_ALL": "C", **(env or {})}
+        )
+    except FileNotFoundError:
+        raise TopupError("git is not installed, or not on PATH.") from None
+    if done.returncode:
+        said = (done.stderr + done.stdout[:2000]).decode(errors="replace").strip()
+        raise TopupError(f"`git {arguments[0]}` failed: {said}")
+    return done.stdout
+
+
+def ask_git(root: Path, *arguments: str) -> str:
+    """The command's output as text; empty if it fails, as it does outside a repository."""
+    try:
+        return git(root, *arguments).decode(errors="replace").strip()
+    except TopupError:
+        return ""

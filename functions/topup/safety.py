@@ -1,0 +1,87 @@
+"""Keeping secrets out of what Topup writes, and keeping data from acting as a command."""
+
+import base64
+import html
+import json
+import os
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from urllib.parse import quote, quote_plus
+
+from topup.errors import TopupError
+
+SECRET_NAME = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+EIA_KEY = "EIA_API_KEY"
+
+# A shorter value, such as a test key "k", occurs in ordinary text by chance.
+_SHORTEST_SECRET = 8
+_KEY_IN_URL = re.compile(r"(?i)\b(api[_-]?key|(?:access_)?token|password)=[^&\s\"'\\]+")
+_watched = {EIA_KEY, "GITHUB_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
+
+
+def watch(names: Iterable[str]) -> None:
+    """Treat these environment variables as secrets from now on."""
+    _watched.update(names)
+
+
+def workflow_line(name: str) -> str:
+    """The line that hands a repository secret to a workflow step."""
+    return f"{name}: ${{{{ secrets.{name} }}}}"
+
+
+def secret(name: str) -> str:
+    """The value of a secret, or an error that says how to set it."""
+    if value := os.environ.get(name, "").strip():
+        return value
+    raise TopupError(
+        f"{name} is not set. On your computer, export it. On GitHub, add it under Settings > Secrets and variables > "
+        f"Actions, and run `topup init --update`, which adds the line `{workflow_line(name)}` to the workflow."
+    )
+
+
+def expand(text: str, in_url: bool = False) -> str:
+    """Fill in each `${NAME}`. Inside a URL the value is percent-encoded."""
+    return SECRET_NAME.sub(lambda m: quote(secret(m[1]), safe="") if in_url else secret(m[1]), text)
+
+
+def secret_spellings() -> dict[str, str]:
+    """Each way in which a watched secret might be written, longest first, with its variable's name."""
+    return _spellings(tuple((name, os.environ.get(name, "").strip()) for name in sorted(_watched)))
+
+
+@lru_cache(maxsize=1)
+def _spellings(secrets: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    found = {}
+    for name, value in secrets:
+        if len(value) >= _SHORTEST_SECRET:
+            in_json = json.dumps(value)[1:-1]
+            encoded = (quote(value, safe=""), quote(value), quote_plus(value), html.escape(value))
+            for spelling in (value, in_json, in_json.replace("/", "\\/"), *encoded):
+                found[spelling] = name
+            found[base64.b64encode(value.encode()).decode()] = name
+    return dict(sorted(found.items(), key=lambda item: -len(item[0])))
+
+
+def redact(text: str) -> str:
+    """The text with every secret replaced by stars."""
+    for spelling in secret_spellings():
+        text = text.replace(spelling, "***")
+    return _KEY_IN_URL.sub(r"\1=***", text)
+
+
+def secret_in(content: bytes) -> str | None:
+    """The name of a secret whose value is in `content`."""
+    return next((name for spelling, name in secret_spellings().items() if spelling.encode() in content), None)
+
+
+def log_line(text: str) -> str:
+    """One line that neither a terminal nor the Actions runner will act on."""
+    line = re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+", " ", redact(text)).replace("##[", "## [")
+    return re.sub(r"^(\s*):(?=:)", r"\1: ", line)
+
+
+def fenced(text: str) -> str:
+    """Markdown in which the text shows as typed: no @mention, link or markup."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}text\n{text}\n{fence}"

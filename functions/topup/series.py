@@ -1,0 +1,89 @@
+"""Keeping each series' extent and holes level with the partitions that changed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cache
+
+from msgspec.structs import replace
+
+from topup import spans
+from topup.periods import Calendar
+from topup.spans import Span
+from topup.state import Layout, Series
+from topup.summaries import Summary
+
+_LONGEST_CLOSURE_DAYS = 5
+
+
+@dataclass
+class _Change:
+    rows: int = 0
+    weekend_rows: int = 0
+    old_runs: list[Span] = field(default_factory=list)
+    new_runs: list[Span] = field(default_factory=list)
+    last: str = ""
+
+
+def updated_series(
+    before: dict[str, Series], replaced: Iterable[tuple[Summary, Summary]], layout: Layout, now: str
+) -> dict[str, Series]:
+    """The series after each partition's old summary has given way to its new one."""
+    changes: dict[str, _Change] = {}
+    for old, new in replaced:
+        for sign, summary in ((-1, old), (1, new)):
+            for name, part in summary.series.items():
+                change = changes.get(name) or changes.setdefault(name, _Change())
+                change.rows += sign * part.rows
+                change.weekend_rows += sign * part.weekend_rows
+                (change.new_runs if sign > 0 else change.old_runs).extend(part.runs)
+                if sign > 0 and part.last:
+                    change.last = max(change.last, part.last)
+    after = before | {
+        name: _apply(before.get(name) or Series(now), change, layout, now) for name, change in changes.items()
+    }
+    return {name: series for name, series in sorted(after.items()) if series.rows}
+
+
+def emptied(series: Series) -> Series:
+    """The series with what its rows tell forgotten, ready to be counted again."""
+    return replace(series, rows=0, weekend_rows=0, first=None, holes=[])
+
+
+def extent(series: Series, calendar: Calendar) -> Span | None:
+    """From the series' first value to its last."""
+    return (calendar.number(series.first), calendar.number(series.last)) if series.first and series.last else None
+
+
+def _apply(series: Series, change: _Change, layout: Layout, now: str) -> Series:
+    calendar = layout.calendar
+    known = extent(series, calendar)
+    present = spans.subtract([known] if known else [], calendar.numbers(series.holes) + change.old_runs)
+    present = spans.union(present, change.new_runs)
+    series = replace(series, rows=series.rows + change.rows, weekend_rows=series.weekend_rows + change.weekend_rows)
+    if not (whole := spans.hull(present)):
+        return replace(series, first=None, last=None, holes=[])
+    holes = spans.subtract([whole], present)
+    if layout.frequency == "daily" and not series.weekend_rows:
+        holes = [hole for hole in holes if not is_closure(hole, calendar)]
+    # A week is dated by a day of the source's choosing, so keep its own text where there is one.
+    last = next((text for text in (change.last, series.last) if text and calendar.number(text) == whole[1]), None)
+    last = last or calendar.text(whole[1])
+    advanced = now if last > (series.last or "") else series.advanced
+    return replace(series, first=calendar.text(whole[0]), last=last, advanced=advanced, holes=calendar.texts(holes))
+
+
+def is_closure(days: Span, calendar: Calendar) -> bool:
+    """Whether these days are all weekends or US market holidays, when a trading-day series has no rows."""
+    if spans.length([days]) > _LONGEST_CLOSURE_DAYS:
+        return False
+    dates = (calendar.start(day).date() for day in range(days[0], days[1] + 1))
+    return all(day.weekday() >= 5 or day in _holidays() for day in dates)
+
+
+@cache
+def _holidays() -> set[date]:
+    from pandas.tseries.holiday import GoodFriday, USFederalHolidayCalendar
+
+    rules = [*USFederalHolidayCalendar.rules, GoodFriday]
+    return {day.date() for rule in rules for day in rule.dates("1970-01-01", "2080-01-01")}

@@ -1,0 +1,1 @@
+"""Everything under `data/` and `metadata/`. Nothing else writes there."""

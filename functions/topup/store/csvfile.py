@@ -1,0 +1,57 @@
+"""The stored CSV format: UTF-8, LF, a header, and quotes only where a cell needs them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from topup import arrow
+
+_SPECIAL = (b'"', b",", b"\n", b"\r")
+_ROWS_AT_A_TIME = 100_000
+_BLOCK_BYTES = 4 * 1024 * 1024
+
+
+def header(columns: Sequence[str]) -> bytes:
+    """A file's first line."""
+    return _lines(pa.table({name: [name] for name in columns}))
+
+
+def encode(rows: pa.Table) -> Iterator[bytes]:
+    """A whole file, in pieces. Arrow's own writer would quote every cell of text."""
+    yield header(rows.column_names)
+    yield from body(rows)
+
+
+def body(rows: pa.Table) -> Iterator[bytes]:
+    """A file without its header, in pieces."""
+    for start in range(0, rows.num_rows, _ROWS_AT_A_TIME):
+        yield _lines(rows.slice(start, _ROWS_AT_A_TIME))
+
+
+def read(source: Path | bytes, columns: Sequence[str]) -> pa.Table:
+    """These columns of a stored file, all as text."""
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(source) if isinstance(source, bytes) else source,
+        read_options=pyarrow.csv.ReadOptions(block_size=_BLOCK_BYTES),
+        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+        convert_options=pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(columns, pa.string()), include_columns=list(columns)
+        ),
+    )
+
+
+def _lines(rows: pa.Table) -> bytes:
+    cells = [_quoted(arrow.flat(column)) for column in rows.columns]
+    cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n")
+    return arrow.text_bytes(pc.binary_join_element_wise(*cells, ","))
+
+
+def _quoted(cells: pa.Array) -> pa.Array:
+    characters = arrow.text_bytes(cells)
+    if not any(special in characters for special in _SPECIAL):
+        return cells
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(cells, '[",\n\r]'), quoted, cells)

@@ -1,0 +1,70 @@
+"""Where a table's files are, and reading and writing the JSON among them."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from topup.errors import TopupError
+from topup.project import Project
+from topup.state import FORMAT, Manifest
+
+T = TypeVar("T")
+
+
+class _Versioned(msgspec.Struct):
+    format: int = FORMAT
+
+
+def folder(table: str) -> str:
+    return f"metadata/tables/{table}"
+
+
+def manifest_path(table: str) -> str:
+    return f"{folder(table)}/manifest.json"
+
+
+def partition_path(table: str, name: str) -> str:
+    return f"data/{table}/{name}.csv"
+
+
+def summary_path(table: str, name: str) -> str:
+    return f"{folder(table)}/summaries/{name}.json"
+
+
+def revision_path(table: str, name: str) -> str:
+    return f"{folder(table)}/revisions/{name}.csv"
+
+
+def read_manifest(project: Project, table: str) -> Manifest:
+    """The table's manifest; an empty one before its first load."""
+    path = project.root / manifest_path(table)
+    return decode(path.read_bytes(), Manifest, manifest_path(table)) if path.exists() else Manifest(FORMAT)
+
+
+def decode(content: bytes, kind: type[T], path: str | Path) -> T:
+    """Stored JSON as its struct."""
+    try:
+        if (found := msgspec.json.decode(content, type=_Versioned).format) > FORMAT:
+            raise TopupError(f"{path} is in format {found}, written by a newer Topup. Upgrade Topup to open it.")
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.DecodeError as error:
+        raise TopupError(f"{path} is damaged ({error}). Restore it: `git checkout HEAD~1 -- {path}`.") from None
+
+
+def encode(value: object, depth: int = 2) -> bytes:
+    """JSON with one entry a line down to `depth`, so that a change to one series is a one-line diff."""
+    return _spread(msgspec.to_builtins(value, str_keys=True), depth, b"") + b"\n"
+
+
+def _spread(value: Any, depth: int, indent: bytes) -> bytes:
+    flat_list = isinstance(value, list) and not (value and isinstance(value[0], dict))
+    if not depth or not value or flat_list or not isinstance(value, dict | list):
+        return msgspec.json.encode(value)
+    inner = indent + b" "
+    if isinstance(value, list):
+        return b"[\n%b\n%b]" % (b",\n".join(inner + msgspec.json.encode(item) for item in value), indent)
+    entries = (
+        inner + msgspec.json.encode(name) + b": " + _spread(item, depth - 1, inner) for name, item in value.items()
+    )
+    return b"{\n%b\n%b}" % (b",\n".join(entries), indent)

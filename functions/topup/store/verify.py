@@ -1,0 +1,61 @@
+"""Checking every stored file against the manifest and the key."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from topup import arrow, partitions
+from topup.changes import sort_keys
+from topup.errors import TopupError
+from topup.hashes import HashCache
+from topup.store import metadata
+from topup.store.repair import damaged_partitions
+from topup.store.table import StoredTable
+from topup.wording import count
+
+
+def faults(table: StoredTable) -> Iterator[str]:
+    """Everything that is wrong with a stored table. No cache is trusted."""
+    manifest, layout = table.manifest, table.layout
+    table.hashes = HashCache(None)
+    for blob in [*manifest.partitions.values(), *manifest.revisions.values()] if manifest.bucket else []:
+        table.cached(blob).unlink(missing_ok=True)
+    for name in set(damaged_partitions(table)) - set(manifest.partitions):
+        yield (
+            f"{metadata.partition_path(table.name, name)} is not in the manifest. Run `topup refresh`, or move it away."
+        )
+    for name in manifest.lost:
+        yield f"{metadata.partition_path(table.name, name)} lacks rows that it once had. See `topup status`."
+    keys = []
+    for name in table.names:
+        try:
+            rows = table.rows(name)
+        except TopupError as error:
+            yield str(error)
+            continue
+        yield from (
+            f"{metadata.partition_path(table.name, name)} {fault}." for fault in _partition_faults(table, name, rows)
+        )
+        if layout.key and layout.time not in (None, *layout.key):
+            keys.append(arrow.joined(rows, layout.key))
+    if keys and (repeats := sum(map(len, keys)) - pc.count_distinct(pa.chunked_array(keys)).as_py()):
+        yield f"{count(repeats, 'key')} stored more than once. Restore data/{table.name} from git history."
+    for name in manifest.revisions:
+        try:
+            table.revision_file(name)
+        except TopupError:
+            yield f"{metadata.revision_path(table.name, name)} is missing or was changed. Restore it from git history."
+
+
+def _partition_faults(table: StoredTable, name: str, rows: pa.Table) -> Iterator[str]:
+    layout = table.layout
+    if rows.num_rows != table.manifest.partitions[name].rows:
+        yield f"has {count(rows.num_rows, 'row')}, but the manifest says {table.manifest.partitions[name].rows:,}"
+    keys = sort_keys(rows, layout)
+    if pc.any((pc.greater_equal if layout.key else pc.greater)(keys[:-1], keys[1:])).as_py():
+        yield "is out of order or repeats a key"
+    elif partitions.homes(rows, layout)[1] != [name]:
+        yield "holds rows that belong in another file"
+    elif layout.regular and table.summary(name) != table.rebuilt_summary(name, rows):
+        yield f"disagrees with {metadata.summary_path(table.name, name)}. Delete that file; the next run rebuilds it"

@@ -1,0 +1,28 @@
+"""Small pieces of English shared by messages and pages."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def count(number: int, noun: str) -> str:
+    """`1 row`, `1,200 rows`, `3 series`."""
+    return f"{number:,} {noun}{'' if number == 1 or noun.endswith('s') else 's'}"
+
+
+def listing(items: Iterable[str], most: int = 5) -> str:
+    """The first few items, and how many were left out."""
+    names = list(items)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def choices(wrong: str, valid: Iterable[str]) -> str:
+    """The valid choices, led by the likeliest meaning of `wrong`."""
+    names = {name.casefold(): name for name in valid}
+    close = get_close_matches(wrong.casefold(), names, n=1)
+    guess = f"Did you mean {names[close[0]]!r}? " if close else ""
+    return f"{guess}Valid choices: {listing(names.values(), 40) or 'none'}."
+
+
+def size(byte_count: float) -> str:
+    """`12 KB`, `3.4 MB`."""
+    return f"{byte_count / 1024**2:,.1f} MB" if byte_count >= 1024**2 else f"{max(byte_count / 1024, 1):,.0f} KB"

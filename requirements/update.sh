@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Rewrites the hashed locks from pyproject.toml. Pass --upgrade to move to newer releases.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+lock() { uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate "$@"; }
+
+# One resolution of everything first, so that any mix of the locks can share an environment.
+everything=$(mktemp)
+trap 'rm -f "$everything"' EXIT
+cat requirements/{base,postgres,gcs,s3,bigquery,dev}.txt 2>/dev/null | grep -o '^[^ ]*==[^ ]*' | sort -u >"$everything" || true
+lock pyproject.toml --extra postgres --extra gcs --extra s3 --extra bigquery --group dev -o "$everything" "$@"
+
+lock pyproject.toml --generate-hashes -c "$everything" -o requirements/base.txt
+in_base=$(grep -o '^[^ =]*==' requirements/base.txt | sort -u | sed 's/^/--no-emit-package=/; s/==$//')
+for extra in postgres gcs s3 bigquery; do
+  lock pyproject.toml --extra "$extra" --generate-hashes -c "$everything" $in_base -o "requirements/$extra.txt"
+done
+lock --group dev --generate-hashes -c "$everything" $in_base -o requirements/dev.txt
+
+# The emulators and the benchmark's peer each get an environment of their own.
+for tool in emulators peer; do
+  lock "requirements/$tool.in" --generate-hashes -o "requirements/$tool.txt" "$@"
+done
