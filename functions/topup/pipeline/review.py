@@ -1,0 +1,165 @@
+"""Judging one delivery: stage it, show it to every test, and keep it or go back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec import structs
+
+from topup import arrow
+from topup.changes import Rules
+from topup.config.settings import Settings
+from topup.errors import TopupError
+from topup.options import Options
+from topup.pipeline.staging import stage
+from topup.pipeline.tally import Tally
+from topup.plugins import find_function
+from topup.quality.custom import CustomTests
+from topup.quality.guards import Guards
+from topup.quality.references import References, Values
+from topup.quality.values import ValueTests
+from topup.record import Counts, DeliveryResult, Finding
+from topup.store.draft import Draft, fork
+from topup.store.revisions import RevisionWriter
+from topup.store.spool import Spool
+from topup.summaries import Summary
+from topup.wording import listing
+
+
+@dataclass
+class Review:
+    """What became of one delivery."""
+
+    result: DeliveryResult
+    references: References
+    findings: list[Finding]
+    tally: Tally = field(default_factory=Tally)
+
+    @property
+    def held(self) -> bool:
+        return any(finding.level == "error" for finding in self.findings)
+
+
+@dataclass
+class Reviewer:
+    """Applies one table's deliveries to its draft, in order."""
+
+    draft: Draft
+    settings: Settings
+    options: Options
+    mirrors_absence: bool
+    values: Values
+    # Whether to hold a delivery that removes what another table uses.
+    protect_used: bool
+
+    def __post_init__(self) -> None:
+        self.table = self.settings.tables[self.draft.name]
+        self.mode = "replace" if self.options.replace else self.table.mode
+        self.accept = self.options.accept or self.options.replace
+
+    def review(self, spool: Spool) -> Review:
+        draft, delivery = self.draft, spool.delivery
+        before = fork(draft.manifest)
+        result = DeliveryResult(name=delivery.name, rows_before=before.rows)
+        review = Review(result, References(self.settings, draft.name), list(delivery.findings))
+        guards = Guards(
+            draft.name,
+            self.table,
+            delivery,
+            mirrored=self.mirrors_absence and self.mode != "append" and bool(spool.windows),
+        )
+        if not review.held:
+            review.findings += self._column_findings(spool, guards)
+        if not review.held and (spool.rows or (spool.windows and draft.layout.columns)):
+            self._stage(spool, review, guards)
+        elif not review.held:
+            review.findings += guards.findings(Counts(), self.accept)
+        if review.held:
+            draft.manifest, review.tally = before, Tally()
+            review.findings = [finding for finding in review.findings if finding.level == "error"]
+            result.fetched = result.rejected = spool.rows
+        result.add(review.tally.counts)
+        result.rows_after = draft.manifest.rows
+        result.status = (
+            "held" if review.held else "updated" if draft.manifest.partitions != before.partitions else "unchanged"
+        )
+        if result.rows_before + result.added - result.removed != result.rows_after or result.fetched != spool.rows:
+            raise TopupError(
+                f"The row counts of {delivery.name} do not add up ({result}), so nothing landed. Please report this."
+            )
+        return review
+
+    def _stage(self, spool: Spool, review: Review, guards: Guards) -> None:
+        draft, delivery = self.draft, spool.delivery
+        functions = {name: find_function(name, draft.project.root) for name in self.table.tests}
+        values, custom = ValueTests(self.table), CustomTests(functions, delivery.name)
+        revisions = RevisionWriter(draft, self.options.run, self.options.clock)
+        use_windows = self.mode != "append" or not self.mirrors_absence
+        for staged in stage(draft, spool, self._columns(spool), self._rules(spool), use_windows):
+            comparison = staged.comparison
+            review.tally.see(staged)
+            review.references.see(comparison)
+            guards.see(comparison, staged.incoming)
+            guards.covered += int(staged.covered.sum())
+            guards.emptied += int(staged.emptied.sum())
+            revisions.add(comparison)
+            if comparison.fresh.any():
+                values.see(
+                    staged.rows,
+                    comparison.fresh,
+                    staged.summary,
+                    staged.numbers,
+                    partial(self._summary_before, staged.name),
+                )
+                if functions:
+                    custom.see(comparison.rows.filter(comparison.fresh), draft.manifest)
+        revisions.flush()
+        overridable = [*review.references.unknown(delivery.name, self.values), *custom.findings()]
+        if self.protect_used:
+            overridable += review.references.still_used(delivery.name, self.values)
+        review.findings += [*guards.findings(review.tally.counts, self.accept), *values.findings()]
+        review.findings += map(self._accepted, overridable)
+
+    def _accepted(self, finding: Finding) -> Finding:
+        if not self.accept or finding.level != "error":
+            return finding
+        return structs.replace(
+            finding, level="warning", message=f"Accepted by hand. {finding.message.replace(' is held:', ':')}"
+        )
+
+    def _rules(self, spool: Spool) -> Rules:
+        outranked = spool.delivery.outranked
+        return Rules(
+            revise=self.mode != "append" or self.accept or spool.delivery.mends or self.options.drop_withdrawn,
+            mirror_absence=self.mirrors_absence or self.options.drop_withdrawn,
+            outranked=outranked if isinstance(outranked, bool) else arrow.joined(outranked, self.draft.layout.key),
+        )
+
+    def _columns(self, spool: Spool) -> list[str]:
+        stored = self.draft.layout.columns
+        if self.mode == "replace" and spool.rows and spool.windows:
+            return [name for name in stored if name in spool.columns] + [
+                name for name in spool.columns if name not in stored
+            ]
+        return list(dict.fromkeys([*stored, *spool.columns])) if spool.rows else stored
+
+    def _column_findings(self, spool: Spool, guards: Guards) -> Iterator[Finding]:
+        name, stored = spool.delivery.name, self.draft.layout.columns
+        if not spool.rows:
+            return
+        expected = [*(stored if spool.delivery.is_file or self.mode == "replace" else []), *self.table.columns]
+        lacking = listing(map(repr, dict.fromkeys(column for column in expected if column not in spool.columns)))
+        new = listing(repr(column) for column in spool.columns if stored and column not in stored)
+        renamed = f" If it is now called {new}, add that to the column's aliases." if new else ""
+        if lacking and self.mode == "replace" and spool.windows:
+            message = f"{name} is held: it has lost the column {lacking}.{renamed} {guards.way_out}"
+            yield self._accepted(Finding("columns", "error", message))
+        elif lacking:
+            yield Finding(
+                "columns", "warning", f"{name} lacks the column {lacking}, which is blank in its new rows.{renamed}"
+            )
+        if new:
+            yield Finding("columns", "warning", f"{name} brings the new column {new}. It was added to the table.")
+
+    def _summary_before(self, name: str) -> Summary:
+        return self.draft.summary(max((other for other in self.draft.manifest.partitions if other < name), default=""))

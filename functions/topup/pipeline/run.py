@@ -1,0 +1,100 @@
+"""What the five steps hand to each other."""
+
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import pyarrow as pa
+
+from topup.actions import run_url
+from topup.config.load import load_settings
+from topup.options import Options
+from topup.periods import duration, stamp
+from topup.pipeline.job import Job
+from topup.progress import Meter, open_display
+from topup.project import Project
+from topup.record import RunRecord
+from topup.sources.http import Network
+from topup.store.commit import locked, settled
+from topup.store.table import StoredTable
+
+STEPS = {
+    "check_metadata": "Checking what is stored and what is new",
+    "backfill": "Fetching",
+    "run_quality_tests": "Comparing and testing",
+    "append": "Saving",
+    "update_log": "Recording the run",
+}
+_TABLES_AT_ONCE = 64
+
+
+class Run:
+    """Holds the folder's lock from the first step to the last."""
+
+    def __init__(self, project: Project, options: Options) -> None:
+        self.project, self.options = project, options.checked()
+        self.settings = load_settings(project, options.table)
+        self.record = RunRecord(self.options.run, stamp(self.options.clock), options.dry_run, run_url())
+        self.network = Network(duration(self.settings.time_budget).total_seconds())
+        self.meter = Meter(lambda *_: None)
+        self.jobs: dict[str, Job] = {}
+        self._resources = ExitStack()
+        if not options.report_only:
+            self._begin()
+
+    def _begin(self) -> None:
+        self._resources.enter_context(locked(self.project, "run"))
+        with settled(self.project):
+            shutil.rmtree(self.project.scratch / "work", ignore_errors=True)
+        if not self.options.quiet:
+            self.meter = Meter(self._resources.enter_context(open_display()))
+        names = [self.options.table] if self.options.table else self.settings.in_dependency_order()
+        self.jobs = {name: Job(self.project, self.settings, self.options, name) for name in names}
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        """Show and time one step. If it is interrupted, requests stop and the folder is freed."""
+        started = time.monotonic()
+        self.meter.begin(f"{list(STEPS).index(name) + 1}/5 {STEPS[name]}")
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+        self.record.steps[name] = round(time.monotonic() - started, 2)
+        self.record.seconds = round(sum(self.record.steps.values()), 2)
+
+    def each(self, work: Callable[[Job], object], jobs: Iterable[Job] | None = None) -> None:
+        """Do `work` for every table that has not failed, in turn."""
+        for job in self.jobs.values() if jobs is None else jobs:
+            if not job.failure:
+                with job.guarded():
+                    work(job)
+
+    def side_by_side(self, work: Callable[[Job], object]) -> None:
+        """Like `each`, for work that mostly waits on the network."""
+        with ThreadPoolExecutor(_TABLES_AT_ONCE) as pool:
+            try:
+                list(pool.map(lambda job: self.each(work, [job]), self.jobs.values()))
+            except BaseException:
+                self.network.stop()
+                raise
+
+    def values(self, table: str, column: str) -> pa.Array:
+        """The distinct values that a column will hold after this run, as far as is known."""
+        job = self.jobs.get(table)
+        current = job.draft if job and hasattr(job, "draft") and not job.failure else StoredTable(self.project, table)
+        return current.values(column)
+
+    def dependents(self, master: Job) -> list[Job]:
+        """The tables of this run that refer to `master`."""
+        refers = (
+            job for job in self.jobs.values() if master.name in (table for table, _ in job.table.references.values())
+        )
+        return [job for job in refers if job is not master]
+
+    def close(self) -> None:
+        self.network.stop()
+        self._resources.close()

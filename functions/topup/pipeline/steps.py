@@ -1,0 +1,97 @@
+"""The five steps of a run, as `refresh.qmd` and `topup refresh --no-report` call them."""
+
+from pathlib import Path
+from typing import Any
+
+from topup.git import ask_git
+from topup.options import Options
+from topup.pipeline.job import Job
+from topup.pipeline.run import Run
+from topup.project import Project
+from topup.quality.table import repository_finding
+from topup.record import Finding, RunRecord
+from topup.store import runlog
+
+
+def check_metadata(options: Options | None = None, folder: str | Path = ".") -> Run:
+    """Find out what is stored and what each source has, and so what to ask for."""
+    run = Run(Project(Path(folder).resolve()), options or Options.from_environment())
+    with run.step("check_metadata"):
+        run.side_by_side(lambda job: job.check(run.network, run.meter))
+    return run
+
+
+def backfill(run: Run) -> None:
+    """Fetch it: first history, new rows, the lookback, recent holes and a slice of the audit."""
+    with run.step("backfill"):
+        run.side_by_side(Job.fetch)
+
+
+def run_quality_tests(run: Run) -> None:
+    """Compare what came with the stored rows, and judge the result."""
+
+    def protect_used_values(master: Job) -> None:
+        # Only now is it known what the other tables will use, since they may change in this run too.
+        if master.removes_used_values(run.values):
+            master.judge(run.values, protect_used=True)
+            run.each(lambda job: job.judge(run.values, protect_used=True), run.dependents(master))
+
+    with run.step("run_quality_tests"):
+        run.each(lambda job: job.judge(run.values, protect_used=False))
+        run.each(protect_used_values)
+
+
+def append(run: Run) -> None:
+    """Land what passed, all or nothing for each table."""
+    with run.step("append"):
+        for job in run.jobs.values():
+            if not job.failure:
+                run.each(Job.commit, [job])
+                for dependent in run.dependents(job) if job.failure else []:
+                    message = f"It waits for the table {job.name}, which it refers to and which could not be saved."
+                    dependent.failure = dependent.failure or Finding("references", "error", message)
+
+
+def update_log(run: Run) -> RunRecord:
+    """Publish, and record the run, whatever happened."""
+    project, record = run.project, run.record
+    if run.options.report_only:
+        return runlog.read_latest(project) or record
+    with run.step("update_log"):
+        previous = runlog.previous_results(project)
+        if in_git := [job for job in run.jobs.values() if job.table.store == "git"]:
+            largest = max(in_git, key=lambda job: job.result.rows_before)
+            largest.result.findings += repository_finding(_repository_bytes(project))
+        record.tables = {name: job.finish(previous.get(name)) for name, job in run.jobs.items()}
+        if (
+            run.options.publish
+            and not record.dry_run
+            and (run.settings.publish.bucket or run.settings.publish.warehouse)
+        ):
+            from topup.publish import publish
+
+            record.published = publish(project, run.settings, list(run.jobs))
+        if not record.dry_run:
+            runlog.write_latest(project, record, log=True)
+        runlog.write_own_record(project, record)
+    run.close()
+    return record
+
+
+def run_all(options: Options, folder: str | Path = ".") -> RunRecord:
+    """A whole run, without a report."""
+    run = check_metadata(options, folder)
+    backfill(run)
+    run_quality_tests(run)
+    append(run)
+    return update_log(run)
+
+
+def refresh(folder: str | Path = ".", **options: Any) -> RunRecord:
+    """A whole run from Python. The options are those of `topup refresh`, such as `table="demand"`."""
+    return run_all(Options(**options), folder)
+
+
+def _repository_bytes(project: Project) -> int:
+    counts = dict(line.split(": ", 1) for line in ask_git(project.root, "count-objects", "-v").splitlines())
+    return (int(counts.get("size", 0)) + int(counts.get("size-pack", 0))) * 1024

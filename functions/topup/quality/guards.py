@@ -1,0 +1,142 @@
+"""The reasons to hold a delivery, which leave the table as it was."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow.compute as pc
+
+from topup import arrow
+from topup.batch import ROW_NUMBER, Delivery
+from topup.changes import Comparison
+from topup.config.settings import Table
+from topup.grid import Grid
+from topup.quality.evidence import Evidence, describe_row
+from topup.record import Counts, Finding
+from topup.state import Layout
+from topup.wording import count, listing
+
+
+@dataclass
+class Guards:
+    """Looks at each comparison of one delivery, and then judges the totals."""
+
+    name: str
+    table: Table
+    delivery: Delivery
+    # Whether rows that the delivery lacks are removed from the table.
+    mirrored: bool
+    covered: int = 0
+    emptied: int = 0
+    _repeats: Evidence = field(default_factory=Evidence)
+    _contradictions: Evidence = field(default_factory=Evidence)
+    _refusals: Evidence = field(default_factory=Evidence)
+    _first_contradiction: tuple[str, str] | None = None
+    _first_refusal: tuple[str, str] | None = None
+    _blanked: Counter[str] = field(default_factory=Counter)
+    _filled: set[str] = field(default_factory=set)
+
+    def see(self, comparison: Comparison, incoming: Grid) -> None:
+        self._repeats.add(incoming, np.flatnonzero(comparison.repeated & ~comparison.contradictory))
+        if len(disputed := np.flatnonzero(comparison.contradictory)):
+            self._contradictions.add(incoming, disputed)
+            self._first_contradiction = self._first_contradiction or _contradiction(incoming, disputed)
+        if comparison.refused:
+            self._refusals.add(incoming, np.unique(np.concatenate([each.where for each in comparison.refused])))
+            first = comparison.refused[0]
+            row = arrow.sample(incoming.rows.take(first.where[:1]))[0]
+            values = f"{first.column} is stored as {first.old[0].as_py()[:200]!r} and came as {row[first.column]!r}"
+            self._first_refusal = self._first_refusal or (
+                row.get(ROW_NUMBER, ""),
+                f"{_key(row, incoming.layout)}: {values}.",
+            )
+        if self.mirrored and not self.delivery.is_file:
+            self._filled.update(name for name in incoming.rows.column_names if arrow.text_bytes(incoming.rows[name]))
+            self._blanked.update({each.column: pc.sum(pc.equal(each.new, "")).as_py() for each in comparison.revisions})
+
+    def findings(self, counts: Counts, accept: bool) -> Iterator[Finding]:
+        """Any finding of level "error" holds the delivery."""
+        name, is_file = self.delivery.name, self.delivery.is_file
+        yield from self._repeats.findings(
+            "duplicates", "info", "row", f"came twice from {name}, with the same values. One copy is kept."
+        )
+        if self._first_contradiction and is_file:
+            rows, detail = self._first_contradiction
+            message = (
+                f"{name} is held: rows {rows} have the same key and different values. "
+                "Fix the file, or add to the table's key."
+            )
+            yield Finding("duplicates", "error", message, detail)
+        else:
+            problem = "rejected: the source sent different values for one key. Stored values are kept."
+            yield from self._contradictions.findings("duplicates", "warning", "row", problem)
+        yield from self._conflicts()
+        if self.mirrored and not accept and (damage := self._damage(counts)):
+            yield Finding(
+                "shrink", "error", f"{name.capitalize() if not is_file else name} is held: {damage}. {self.way_out}"
+            )
+
+    @property
+    def way_out(self) -> str:
+        return (
+            "The next good one lands by itself. "
+            f"If the change is meant, run `topup refresh --table {self.name} --accept`."
+        )
+
+    def _conflicts(self) -> Iterator[Finding]:
+        if not self._first_refusal:
+            return
+        name, (row, detail) = self.delivery.name, self._first_refusal
+        if self.delivery.outranked is not False:
+            yield from self._refusals.findings(
+                "order", "warning", "row", f"of {name} left out, because a later file has been loaded."
+            )
+        elif self.delivery.is_file:
+            message = (
+                f"{name} is held: the key of row {row} is already stored with other values. Fix or remove the file. "
+                f"If it is a correction, run `topup refresh --table {self.name} --accept`."
+            )
+            yield Finding("conflict", "error", message, detail)
+        else:
+            yield from self._refusals.findings(
+                "conflict", "warning", "row", "rejected: changed at the source, and `append` never revises."
+            )
+
+    def _damage(self, counts: Counts) -> str | None:
+        limit = self.table.max_loss
+        if self.delivery.is_file and not counts.fetched:
+            return "it has no rows"
+        if self.emptied:
+            return f"it sent nothing where {count(self.emptied, 'row')} are stored"
+        most_blanks = min(limit.rows, (counts.revised + counts.unchanged) // 2)
+        if lost := [
+            name for name, blanks in self._blanked.items() if name not in self._filled and blanks > most_blanks
+        ]:
+            return f"it has lost the column {listing(lost)}"
+        # Without a key a changed row counts as one removed and one added, so only the balance is a loss.
+        loss = counts.removed if self.table.key else counts.removed - counts.added
+        if loss > limit.rows and loss > limit.fraction * self.covered:
+            return f"it lacks {loss:,} of the {count(self.covered, 'stored row')} that it covers"
+        if self.delivery.looks_cut_off and counts.removed > counts.added:
+            return (
+                f"it stops in the middle of a line and lacks {count(counts.removed, 'stored row')}, so it looks cut off"
+            )
+        return None
+
+
+def _key(row: dict[str, str], layout: Layout) -> str:
+    return describe_row({name: row[name] for name in layout.key})
+
+
+def _contradiction(incoming: Grid, disputed: arrow.Integers) -> tuple[str, str]:
+    """The row numbers and cells of the first two rows that disagree."""
+    rows = incoming.rows.take(disputed)
+    keys = arrow.joined(rows, incoming.layout.key)
+    first, *others = rows.filter(pc.equal(keys, keys[0])).slice(0, 1000).to_pylist()
+    differing = (
+        (other, name) for other in others for name in first if name != ROW_NUMBER and other[name] != first[name]
+    )
+    other, column = next(differing, (others[0], incoming.layout.key[0]))
+    values = f"{column} is {first[column][:200]!r} and {other[column][:200]!r}"
+    return f"{first.get(ROW_NUMBER)} and {other.get(ROW_NUMBER)}", f"{_key(first, incoming.layout)}: {values}."

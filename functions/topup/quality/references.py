@@ -1,0 +1,77 @@
+"""References between tables, in both directions."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from topup import arrow
+from topup.batch import ROW_NUMBER
+from topup.changes import REVISED, Comparison
+from topup.config.settings import Settings
+from topup.record import Finding
+from topup.wording import count, listing
+
+# Gives the distinct values that a table's column would hold after this run.
+Values = Callable[[str, str], pa.Array]
+
+
+class References:
+    """Looks at each comparison of one delivery to one table."""
+
+    def __init__(self, settings: Settings, table: str) -> None:
+        self._table = table
+        self._outgoing = settings.tables[table].references
+        self._incoming = [
+            (other, column, own)
+            for other, declared in settings.tables.items()
+            for column, (target, own) in declared.references.items()
+            if target == table
+        ]
+        self._used: dict[str, list[pa.Table]] = defaultdict(list)
+        self._dropped: dict[str, list[pa.Array]] = defaultdict(list)
+
+    def see(self, comparison: Comparison) -> None:
+        for column in self._outgoing.keys() & set(comparison.incoming.column_names):
+            rows = arrow.conform(comparison.incoming, [column, ROW_NUMBER]).filter(comparison.outcome <= REVISED)
+            cells = arrow.flat(rows[column])
+            self._used[column].append(rows.take(arrow.positions(pc.unique(cells), cells)))
+        for own in {own for _, _, own in self._incoming} & set(comparison.removed.column_names):
+            self._dropped[own].append(pc.unique(comparison.removed[own]))
+            self._dropped[own] += [each.old for each in comparison.revisions if each.column == own]
+
+    def unknown(self, delivery: str, values: Values) -> Iterator[Finding]:
+        """Errors for new values that the table referred to lacks."""
+        for column, pieces in self._used.items():
+            target, target_column = self._outgoing[column]
+            rows = pa.concat_tables(pieces)
+            rows = rows.filter(
+                pc.and_(_filled(rows[column]), pc.invert(pc.is_in(rows[column], values(target, target_column))))
+            )
+            if rows.num_rows:
+                missing, row = pc.unique(rows[column]).to_pylist(), rows[ROW_NUMBER][0].as_py()
+                message = (
+                    f"{delivery} is held: {column!r} has {count(len(missing), 'value')} that "
+                    f"{target}.{target_column} lacks{f', as in row {row}' if row else ''}. "
+                    f"It lands by itself once {target} has them."
+                )
+                yield Finding("references", "error", message, f"Not found: {listing(map(repr, missing))}.")
+
+    def still_used(self, delivery: str, values: Values) -> Iterator[Finding]:
+        """Errors for removed values that other tables still refer to."""
+        for other, column, own in self._incoming:
+            dropped = pc.unique(pa.chunked_array(self._dropped[own], pa.string()))
+            if not len(dropped):
+                continue
+            dropped = dropped.filter(pc.and_(_filled(dropped), pc.invert(pc.is_in(dropped, values(self._table, own)))))
+            if len(dropped) and (used := dropped.filter(pc.is_in(dropped, values(other, column))).to_pylist()):
+                message = (
+                    f"{delivery} is held: it removes {count(len(used), 'value')} of {own!r} that {other}.{column} "
+                    f"still uses. Put them back, or run `topup refresh --table {self._table} --accept`."
+                )
+                yield Finding("references", "error", message, f"In use: {listing(map(repr, used))}.")
+
+
+def _filled(cells: pa.Array) -> pa.Array:
+    return pc.not_equal(pc.utf8_trim_whitespace(cells), "")

@@ -1,0 +1,156 @@
+"""Tests of each series as a whole: range, row count, missing periods, withdrawals, units and freshness."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec import structs
+
+from topup import spans
+from topup.config.settings import Table
+from topup.freshness import has_ended, patience, quiet_since
+from topup.periods import Calendar
+from topup.planning import HOLES_ARE_RECENT, Fetched
+from topup.record import Finding, SeriesResult
+from topup.selection import Matcher, facets_of
+from topup.series import extent
+from topup.spans import Span
+from topup.state import Manifest, Selector, Series
+from topup.wording import count, listing
+
+
+@dataclass
+class SeriesTests:
+    """Compares the series before and after a run."""
+
+    table: Table
+    before: Manifest
+    after: Manifest
+    now: datetime
+
+    @property
+    def calendar(self) -> Calendar:
+        return self.after.layout.calendar
+
+    def findings(
+        self, results: dict[str, SeriesResult], followed: list[Selector], ended: list[Selector]
+    ) -> list[Finding]:
+        is_followed, is_ended = Matcher(followed), Matcher(ended)
+        holes_before, holes_after = known_holes(self.before), known_holes(self.after)
+        fetched = Fetched(self.after.progress, self.calendar)
+        found: list[Finding] = []
+        for name, series in self.after.series.items():
+            facets = facets_of(name, self.after.layout.facets)
+            if not is_followed.positions(facets):
+                continue
+            old = self.before.series.get(name)
+            own = [*self._gaps(series, old, holes_before.get(name, []), holes_after[name]), *self._units(series, old)]
+            if name in results:
+                own += self._coverage(series, results[name])
+            if not is_ended.positions(facets) and not self._backfill_pending(series, fetched.of(facets)):
+                own += self._freshness(series, is_new=old is None)
+            found += [structs.replace(finding, series=name) for finding in own]
+        if missing := sum(map(spans.length, holes_after.values())):
+            where = count(sum(map(bool, holes_after.values())), "series")
+            found.append(
+                Finding("gaps", "info", f"The source lacks {count(missing, self.calendar.noun)} in all, in {where}.")
+            )
+        return found
+
+    def _gaps(self, series: Series, old: Series | None, before: list[Span], after: list[Span]) -> Iterator[Finding]:
+        if new := spans.subtract(after, before):
+            yield Finding(
+                "gaps",
+                "warning",
+                f"{self._describe(new)} missing at the source: {listing(map(self.calendar.describe, new[::-1]), 3)}. "
+                f"Recent holes are asked for again for {HOLES_ARE_RECENT.days} days, and then by the audit.",
+            )
+        if old and (filled := spans.subtract(before, self.calendar.numbers(series.holes))):
+            ranges = listing(map(self.calendar.describe, filled), 3)
+            yield Finding(
+                "gaps", "info", f"{self._describe(filled)} that had been missing came and filled a hole: {ranges}."
+            )
+
+    def _coverage(self, series: Series, result: SeriesResult) -> Iterator[Finding]:
+        known = extent(series, self.calendar)
+        if not (result.asked and result.received and known):
+            return
+        asked = self.calendar.numbers([result.asked])[0]
+        late_start = "backfill" in result.kinds and known[0] > asked[0] and self.calendar.start(asked[0]).year > 1900
+        if late_start or (self.after.progress.head and known[1] < asked[1] <= self.calendar.at(self.now) - 1):
+            message = f"Asked for {self.calendar.describe(asked)}; the source has {series.first} to {series.last}."
+            yield Finding("range", "info", message)
+        if (
+            result.kinds == ["backfill"]
+            and result.fetched < (expected := spans.length(spans.intersect([known], [asked])))
+            and series.holes
+        ):
+            yield Finding(
+                "row_count", "info", f"{count(result.fetched, 'row')} came for {count(expected, self.calendar.noun)}."
+            )
+
+    def _units(self, series: Series, old: Series | None) -> Iterator[Finding]:
+        for column, unit in series.units.items():
+            if old and old.units.get(column, unit).casefold() != unit.casefold():
+                message = f"The unit of {column!r} has changed. Older rows are not converted; check what uses them."
+                yield Finding("units", "warning", message, f"It was {old.units[column]!r} and is {unit!r}.")
+
+    def _backfill_pending(self, series: Series, fetched: list[Span]) -> bool:
+        """Whether the series may only look old because a first backfill has not reached its end yet."""
+        head = self.after.progress.head
+        if not head or not series.last or not fetched or series.advanced != self.after.changed:
+            return False
+        return self.calendar.number(series.last) == fetched[-1][1] < self.calendar.number(head)
+
+    def _freshness(self, series: Series, is_new: bool) -> Iterator[Finding]:
+        layout = self.after.layout
+        allowed, quiet = patience(self.table, layout), self.now - quiet_since(series, layout)
+        if has_ended(series, self.table, layout):
+            if is_new:
+                message = (
+                    f"Its last value is for {series.last}, long before it was first fetched, so it counts as ended."
+                )
+                yield Finding("range", "info", message if series.last else "It has rows but no values.")
+        elif allowed is not None and quiet > allowed:
+            yield Finding(
+                "stale",
+                "warning",
+                f"No new data for {count(quiet.days, 'day')}; the newest is {series.last}. Check the source. If the "
+                "series has ended, list it under source.ended; if it is just slow, raise stale_after.",
+            )
+
+    def _describe(self, periods: list[Span]) -> str:
+        return count(spans.length(periods), self.calendar.noun)
+
+
+def known_holes(manifest: Manifest) -> dict[str, list[Span]]:
+    """Each series' holes, without those that are only waiting to be fetched."""
+    calendar, facets = manifest.layout.calendar, manifest.layout.facets
+    fetched = Fetched(manifest.progress, calendar)
+    holes = {name: calendar.numbers(series.holes) for name, series in manifest.series.items()}
+    if not manifest.progress.coverage:
+        return holes
+    return {
+        name: found and spans.intersect(found, fetched.of(facets_of(name, facets))) for name, found in holes.items()
+    }
+
+
+def note_withdrawals(
+    manifest: Manifest, table: str, withdrawn: dict[str, list[Span]], served: dict[str, list[Span]]
+) -> list[Finding]:
+    """Remember what the source has stopped serving, and report only what is news."""
+    calendar, found = manifest.layout.calendar, []
+    for name, series in manifest.series.items():
+        if not (series.withdrawn or name in withdrawn):
+            continue
+        known = calendar.numbers(series.withdrawn)
+        now = spans.union(spans.subtract(known, served.get(name, [])), withdrawn.get(name, []))
+        manifest.series[name] = structs.replace(series, withdrawn=calendar.texts(now))
+        if new := spans.subtract(now, known):
+            message = (
+                f"The source no longer serves {count(spans.length(new), 'stored value')}: "
+                f"{listing(map(calendar.describe, new), 3)}. They are kept. To remove them, run "
+                f"`topup refresh --table {table} --since {calendar.text(new[0][0])} --drop-withdrawn`."
+            )
+            found.append(Finding("withdrawn", "warning", message, series=name))
+    return found

@@ -1,0 +1,57 @@
+"""Tests of a table as a whole: freshness, size and how late its revisions arrive."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import accumulate
+
+from topup import limits
+from topup.config.settings import Table
+from topup.freshness import patience
+from topup.periods import parse_moment
+from topup.record import Finding
+from topup.state import Manifest
+from topup.wording import count, size
+
+_ENOUGH = 0.9
+
+
+def table_findings(table: Table, manifest: Manifest, now: datetime, revised: bool) -> Iterator[Finding]:
+    allowed = patience(table, manifest.layout)
+    if allowed is not None and not manifest.layout.regular and manifest.changed:
+        quiet = now - parse_moment(manifest.changed)
+        if quiet > allowed:
+            message = (
+                f"No new data for {count(quiet.days, 'day')}, since {manifest.changed}. "
+                "Check that the source still delivers, or raise stale_after."
+            )
+            yield Finding("stale", "warning", message)
+    name, largest = max(manifest.partitions.items(), key=lambda item: item[1].bytes, default=("", None))
+    if largest and largest.bytes > limits.GIT_FILE_WARNING_BYTES and not manifest.bucket:
+        message = (
+            f"{name}.csv is {size(largest.bytes)}, and GitHub refuses files over {size(limits.GIT_FILE_BYTES)}. "
+            'Set a finer "partition", or "store": "bucket".'
+        )
+        yield Finding("size", "warning", message)
+    if revised and (advice := lateness_advice(manifest.lateness)):
+        yield Finding("lateness", "info", advice)
+
+
+def repository_finding(byte_count: int) -> Iterator[Finding]:
+    if byte_count > limits.REPOSITORY_WARNING_BYTES:
+        message = (
+            f"The repository holds {size(byte_count)}, and GitHub advises staying under 1 GB. "
+            "`topup move TABLE` takes a large table to a bucket."
+        )
+        yield Finding("size", "warning", message)
+
+
+def lateness_advice(lateness: dict[int, int]) -> str:
+    """How late revisions were found, and the lookback that would have caught them."""
+    if not (total := sum(lateness.values())):
+        return ""
+    shares = list(zip(sorted(lateness), accumulate(lateness[days] / total for days in sorted(lateness)), strict=True))
+    half, most = (next(days for days, share in shares if share >= wanted) for wanted in (0.5, _ENOUGH))
+    return (
+        f"Of {count(total, 'revised value')} so far, half were found within {count(half, 'day')} of their period. "
+        f'"lookback": "{most}d" would have caught nine in ten; the audit finds the rest.'
+    )

@@ -1,0 +1,122 @@
+"""Tests of new and revised values. They all land, since a table mirrors its source."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from topup import arrow
+from topup.arrow import Mask
+from topup.config.settings import Table
+from topup.grid import Grid
+from topup.quality.evidence import Evidence
+from topup.record import Finding
+from topup.summaries import Numbers, Spread, Summary
+
+# Tuned on five years of hourly demand for 82 series; docs/checks.md gives the rates.
+SPIKE_SPREADS = 12
+FLAT_PERIODS: dict[str | None, int] = {"hourly": 24, "daily": 30}
+UNIT_FACTOR = 50
+_LEAST_SPREAD = 0.1
+_FEWEST_VALUES = 8
+
+
+class ValueTests:
+    """Looks at each staged partition of one delivery."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._evidence: dict[tuple[str, str], Evidence] = defaultdict(Evidence)
+
+    def see(
+        self, grid: Grid, fresh: Mask, summary: Summary, numbers: dict[str, Numbers], earlier: Callable[[], Summary]
+    ) -> None:
+        """Test the `fresh` rows. `earlier` gives the summary of the partition before."""
+        for column, declared in self._table.columns.items():
+            if (declared.min, declared.max) != (None, None) and column in grid.layout.columns:
+                values = arrow.floats(grid.rows[column])
+                low, high = (
+                    -np.inf if declared.min is None else declared.min,
+                    np.inf if declared.max is None else declared.max,
+                )
+                self._evidence["bounds", column].add(grid, np.flatnonzero(fresh & ((values < low) | (values > high))))
+        before = earlier() if numbers else Summary()
+        for column, found in numbers.items():
+            odd = fresh & arrow.mask(pc.not_equal(grid.rows[column], ""))
+            odd[found.rows] = False
+            self._evidence["non_numeric", column].add(grid, np.flatnonzero(odd))
+            own, previous = ([_spread(each, name, column) for name in grid.ids] for each in (summary, before))
+            is_fresh = fresh[found.rows]
+            rescaled = _rescaled(found, is_fresh, own, previous)
+            for check, failing in (
+                ("units", rescaled),
+                ("spikes", _spikes(found, own, previous) & ~rescaled),
+                ("flat", _flat(found, own, previous, FLAT_PERIODS.get(grid.layout.frequency, 0))),
+            ):
+                self._evidence[check, column].add(grid, found.rows[failing & is_fresh])
+
+    def findings(self) -> list[Finding]:
+        wording = {
+            "bounds": ("value", "outside the bounds set for {}, kept as sent."),
+            "non_numeric": ("value", "in {} not a number, kept as sent."),
+            "units": (
+                "value",
+                "in {} on a very different scale from earlier ones, kept as sent. The unit may have changed.",
+            ),
+            "spikes": ("spike", "in {}, far outside the series' usual range, kept as sent."),
+            "flat": ("flat line", "in {}: a series that usually varies keeps repeating one value."),
+        }
+        return [
+            finding
+            for (check, column), evidence in self._evidence.items()
+            for finding in evidence.findings(
+                check, "warning", wording[check][0], wording[check][1].format(repr(column))
+            )
+        ]
+
+
+def _spread(summary: Summary, series: str, column: str) -> Spread | None:
+    return summary.series[series].columns.get(column) if series in summary.series else None
+
+
+def _each(spreads: list[Spread | None], value: Callable[[Spread], float], fewest: int = 1) -> NDArray[np.float64]:
+    return np.array([value(spread) if spread and spread.count >= fewest else np.nan for spread in spreads], np.float64)
+
+
+def _spikes(found: Numbers, own: list[Spread | None], previous: list[Spread | None]) -> Mask:
+    """Far from the median, in interquartile ranges, both of this partition and of the one before."""
+    distances = []
+    for spreads in (own, previous):
+        width = _each(
+            spreads,
+            lambda s: max(s.upper_quartile - s.lower_quartile, abs(s.median) * _LEAST_SPREAD) or np.nan,
+            _FEWEST_VALUES,
+        )
+        distances.append(np.abs(found.values - _each(spreads, lambda s: s.median)[found.codes]) / width[found.codes])
+    return np.asarray(np.fmin(*distances) > SPIKE_SPREADS)
+
+
+def _rescaled(found: Numbers, is_fresh: Mask, own: list[Spread | None], previous: list[Spread | None]) -> Mask:
+    """The fresh values of series whose typical size has jumped, as when MWh become kWh."""
+    new, old = own, previous
+    if not is_fresh.all():
+        fresh, rest = found.only(is_fresh).spreads(), found.only(~is_fresh).spreads()
+        new, old = [fresh.get(code) for code in range(len(own))], [rest.get(code, s) for code, s in enumerate(previous)]
+    new_low, old_low = (_each(spreads, lambda s: s.lower_quartile, 3) for spreads in (new, old))
+    new_high, old_high = (_each(spreads, lambda s: s.upper_quartile, 3) for spreads in (new, old))
+    jumped = (new_low > 0) & (old_low > 0) & ((new_low > old_high * UNIT_FACTOR) | (old_low > new_high * UNIT_FACTOR))
+    return jumped[found.codes] & is_fresh
+
+
+def _flat(found: Numbers, own: list[Spread | None], previous: list[Spread | None], periods: int) -> Mask:
+    """The value with which a run becomes a flat line, so that each line is reported once."""
+    place = np.arange(len(found.values))
+    from_start = place - found.repeats + 1 == np.repeat(found.starts, np.diff(found.starts, append=len(place)))
+    carries = from_start & (found.values == _each(previous, lambda s: s.last)[found.codes])
+    repeats = found.repeats + np.where(carries, _each(previous, lambda s: s.last_repeats)[found.codes], 0)
+    varies = (
+        np.fmax(*(_each(spreads, lambda s: s.upper_quartile - s.lower_quartile) for spreads in (own, previous))) > 0
+    )
+    return np.asarray((repeats == periods) & (found.values != 0) & varies[found.codes])

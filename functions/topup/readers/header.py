@@ -1,0 +1,104 @@
+"""Finding a file's header, and matching its names to the table's columns."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from topup import arrow, limits
+from topup.batch import ROW_NUMBER
+from topup.config.settings import Table
+from topup.config.sources import Reading
+from topup.errors import DataError
+from topup.wording import listing
+
+LEADING_ROWS = 60
+
+
+def plain(header: str) -> str:
+    """A header without the differences that people do not mean: letter case, spacing, underscores."""
+    return re.sub(r"[\s_\ufeff\u200b]+", "", unicodedata.normalize("NFKC", header)).casefold()
+
+
+class Headers:
+    """The names that a table knows. Columns met in one file are known for the next."""
+
+    def __init__(self, table: Table, stored: Iterable[str]) -> None:
+        self._known: dict[str, str] = {}
+        self._exact: set[str] = set()
+        self._learn([*table.key, *filter(None, [table.time]), *table.columns, *stored])
+        for name, column in table.columns.items():
+            self._known |= {plain(alias): name for alias in column.aliases}
+
+    def locate(self, leading: Sequence[Sequence[str]], settings: Reading) -> int:
+        """How many of a file's first rows come before its data. The last of those is the header, if there is one."""
+        filled = [[cell for cell in row if cell.strip()] for row in leading]
+        if not any(filled):
+            raise DataError("is empty. Deliver it again.")
+        # A title has fewer cells than the rows of the table.
+        widths = sorted(len(row) for row in filled if row)
+        enough = min(max(2, widths[len(widths) * 3 // 4] // 2 + 1), widths[-1])
+        first_wide = next(position for position, row in enumerate(filled) if len(row) >= enough)
+        if not settings.header:
+            return next(
+                position
+                for position, row in enumerate(leading)
+                if filled[position] and len(row) >= min(enough, len(settings.names))
+            )
+        known = [len({self._known[name] for name in map(plain, row) if name in self._known}) for row in filled]
+        best = known.index(max(known))
+        return 1 + (
+            best
+            if known[best] and not settings.names and (best > first_wide or len(filled[best]) * 2 >= enough)
+            else first_wide
+        )
+
+    def label(self, cells: pa.Table, header: Sequence[str], first_row: int, settings: Reading) -> pa.Table:
+        """Unnamed columns of cells under their header, without columns that have neither name nor content."""
+        names = list(settings.names or header)
+        has_content = [bool(arrow.text_bytes(column).strip()) for column in cells.columns]
+        width = max((position + 1 for position, filled in enumerate(has_content) if filled), default=0)
+        if width > len(names) or (cells.num_rows and len(settings.names) > cells.num_columns):
+            raise DataError(
+                f"has {width} fields in its rows, but {'source.names' if settings.names else 'its header'} has "
+                f"{len(names)} names, so it is not known which value is which. "
+                "List the right names, in order, in source.names."
+            )
+        cells = arrow.conform(cells, [str(position) for position in range(len(names))])
+        for position, name in enumerate(names):
+            if not name.strip() and position < len(has_content) and has_content[position]:
+                raise DataError(
+                    f"has values in column {position + 1}, which has no name. List all the names in source.names."
+                )
+        kept = [position for position, name in enumerate(names) if name.strip()]
+        return self.named(cells.select(kept).rename_columns([names[position] for position in kept]), first_row)
+
+    def named(self, rows: pa.Table, first_row: int = 1, numbered: bool = True) -> pa.Table:
+        """The rows under the table's own column names, numbered, and without empty ones."""
+        if rows.num_columns > limits.COLUMNS:
+            raise DataError(f"has more than the limit of {limits.COLUMNS:,} columns. Check source.delimiter.")
+        headers = [" ".join(header.replace("\ufeff", "").split()) for header in rows.column_names]
+        names = [header if header in self._exact else self._known.get(plain(header), header) for header in headers]
+        if repeated := [name for name, times in Counter(names).items() if times > 1]:
+            raise DataError(
+                f"has two columns that both mean {listing(map(repr, repeated))}. Rename one, or set source.names."
+            )
+        self._learn(names)
+        rows = rows.rename_columns(names)
+        blank = np.arange(rows.num_rows)
+        for column in rows.columns:
+            cells = column if len(blank) == rows.num_rows else column.take(blank)
+            blank = blank[arrow.mask(pc.equal(pc.utf8_trim_whitespace(cells), ""))]
+        numbers = np.arange(rows.num_rows)
+        if numbered and rows.num_columns:
+            rows = rows.append_column(ROW_NUMBER, pa.array(numbers + first_row).cast(pa.string()))
+        return rows.filter(np.isin(numbers, blank, invert=True)) if len(blank) else rows
+
+    def _learn(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._exact.add(name)
+            self._known.setdefault(plain(name), name)

@@ -1,0 +1,145 @@
+"""Reading all the pages of one answer from a JSON API."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+import jmespath
+import msgspec
+import pyarrow as pa
+
+from topup import arrow, safety
+from topup.config.sources import ApiSource
+from topup.errors import DataError, TopupError, TransientError
+from topup.readers.structured import JSON, cell_text, from_records, text_column
+from topup.sources.http import Client, Reply, origin, place
+from topup.wording import listing
+
+
+@dataclass
+class Request:
+    """One request, with its secrets filled in."""
+
+    url: str
+    parameters: dict[str, str]
+    headers: dict[str, str]
+
+
+@dataclass
+class PagedReader:
+    """Follows an API's paging to its end."""
+
+    client: Client
+    settings: ApiSource
+
+    def document(self, request: Request) -> tuple[Any, Reply]:
+        """A reply's JSON. An error is an error whatever its status."""
+        return self.client.get(request.url, self._parse, list(request.parameters.items()), request.headers)
+
+    def rows(self, request: Request) -> tuple[pa.Table, bool]:
+        """Every page's rows, and whether they agree with each other and with the stated total."""
+        paging = self.settings.paging
+        if paging and paging.size_param:
+            request.parameters[paging.size_param] = str(paging.size)
+        if paging and paging.type in ("offset", "page"):
+            request.parameters[paging.param or paging.type] = str(0 if paging.type == "offset" else paging.first_page)
+        pages: list[pa.Table] = []
+        seen: set[bytes] = set()
+        totals: set[int] = set()
+        received = 0
+        following: Request | None = request
+        while following:
+            document, reply = self.document(following)
+            records = self._records(document, reply)
+            # A page with no rows is told from others by its request, so that a cursor cannot circle on empty ones.
+            fingerprint = hashlib.sha256(repr(records or reply.url).encode()).digest()
+            if fingerprint in seen:
+                raise TopupError(
+                    f"{place(reply.url)} sent the same page twice, so its paging would never end. Check source.paging."
+                )
+            seen.add(fingerprint)
+            pages.append(self._table(records))
+            received += len(records)
+            if self.settings.total and (total := cell_text(_search(self.settings.total, document))).isdecimal():
+                totals.add(int(total))
+            finished = totals == {received} or (
+                not records and paging is not None and paging.type in ("offset", "page")
+            )
+            following = None if finished else self._next(request, following, document, reply, received)
+        columns = list(dict.fromkeys(name for page in pages for name in page.column_names))
+        return pa.concat_tables(arrow.conform(page, columns) for page in pages), totals <= {received}
+
+    def _next(self, first: Request, last: Request, document: Any, reply: Reply, received: int) -> Request | None:
+        """A short page is no proof of the end: many APIs cap the size without saying so."""
+        if not (paging := self.settings.paging):
+            return None
+        name = paging.param or paging.type
+        if paging.type in ("offset", "page"):
+            position = str(received if paging.type == "offset" else int(last.parameters[name]) + 1)
+            return Request(first.url, first.parameters | {name: position}, first.headers)
+        pointer = _search(paging.next, document) if paging.next else reply.next_link
+        if pointer in (None, "") or pointer is False:
+            return None
+        if paging.type == "cursor":
+            return Request(first.url, first.parameters | {name: cell_text(pointer)}, first.headers)
+        link = urljoin(reply.url, str(pointer))
+        # A link holds its own query, but often not the key.
+        given = dict(parse_qsl(urlsplit(link).query))
+        secrets = [
+            key for key, value in self.settings.params.items() if safety.SECRET_NAME.search(value) and key not in given
+        ]
+        at_home = origin(link) == origin(first.url)
+        return Request(link, {key: first.parameters[key] for key in secrets if at_home}, first.headers)
+
+    def _parse(self, reply: Reply) -> tuple[Any, Reply]:
+        if reply.status != 200:
+            advice = "Check its key." if reply.status in (401, 403) else "Check this table's source in series.json."
+            raise TopupError(
+                f"{place(reply.url)} refused the request with status {reply.status}. {advice}",
+                f"It said: {reply.excerpt}",
+            )
+        try:
+            document = JSON.decode(reply.body.removeprefix(b"\xef\xbb\xbf"))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            raise TransientError("it sent something other than JSON", reply.excerpt) from None
+        if error := _search(self.settings.error, document):
+            raise TransientError(
+                "it sent an error with status 200", f"It said: {safety.redact(cell_text(error))[:300]}"
+            )
+        return document, reply
+
+    def _records(self, document: Any, reply: Reply) -> list[Any]:
+        records = _search(self.settings.rows, document)
+        if isinstance(records, list):
+            return records
+        if records is None and self.settings.total and cell_text(_search(self.settings.total, document)) == "0":
+            return []
+        fields = f" Its fields are {listing(document, 12)}." if isinstance(document, Mapping) else ""
+        message = f"{place(reply.url)} sent no list of rows at {self.settings.rows!r}.{fields} Check source.rows."
+        raise TopupError(message, f"It sent: {reply.excerpt}")
+
+    def _table(self, records: list[Any]) -> pa.Table:
+        try:
+            if not self.settings.fields:
+                return from_records(records)
+            return pa.table({name: text_column(_each(path, records)) for name, path in self.settings.fields.items()})
+        except DataError as error:
+            raise DataError(f"The reply {error.message} Check source.rows and source.fields.") from None
+
+
+def _search(path: str, document: Any) -> Any:
+    try:
+        return jmespath.search(path, document)
+    except jmespath.exceptions.JMESPathError as error:
+        raise TopupError(
+            f"The expression {path!r} does not fit the reply ({type(error).__name__}). Correct it in series.json."
+        ) from None
+
+
+def _each(path: str, records: list[Any]) -> list[Any]:
+    # The library takes ten times as long as a lookup, and most fields are plain names.
+    if path.isidentifier() and all(type(record) is dict for record in records):
+        return [record.get(path) for record in records]
+    return [_search(path, record) for record in records]

@@ -1,0 +1,87 @@
+"""What a source is given and what it must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from topup.batch import Batch, Delivery
+from topup.config.settings import Table
+from topup.options import Options
+from topup.planning import Ask
+from topup.progress import Meter
+from topup.record import DeliveryResult, Finding
+from topup.sources.http import Network
+from topup.state import Layout, Manifest, Selector
+
+
+@dataclass(frozen=True)
+class Context:
+    """One table in one run. The manifest is the stored one and is only read."""
+
+    name: str
+    table: Table
+    manifest: Manifest
+    root: Path
+    scratch: Path
+    options: Options
+    network: Network
+    meter: Meter
+    # Partitions whose files were damaged, so that their rows must be read again.
+    damaged: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Plan:
+    """What step 1 found."""
+
+    layout: Layout
+    title: str = ""
+    # What the stored rows are rows of. A table cannot change it.
+    origin: str = ""
+    asks: list[Ask] = field(default_factory=list)
+    kinds: list[str] = field(default_factory=list)
+    # The series that are still fetched, and those that the user has marked as ended.
+    followed: list[Selector] = field(default_factory=lambda: [{}])
+    ended: list[Selector] = field(default_factory=list)
+
+
+class Source(ABC):
+    """One table's source for one run."""
+
+    # False where a missing row is weak evidence, to be kept and reported.
+    mirrors_absence = True
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.findings: list[Finding] = []
+
+    @abstractmethod
+    def check(self) -> Plan:
+        """Find out what there is to fetch."""
+
+    @abstractmethod
+    def fetch(self) -> Iterator[Batch]:
+        """Fetch it. Deliveries are applied in the order of their first batches."""
+
+    @abstractmethod
+    def remember(self, manifest: Manifest, results: dict[Delivery, DeliveryResult]) -> None:
+        """Write into the new manifest how far the source has been read."""
+
+    @property
+    def requests(self) -> int:
+        """How many requests were sent."""
+        return self.context.network.requests[self.context.name]
+
+
+def declared_layout(table: Table) -> Layout:
+    """The layout that the settings give a table whose source has no opinion."""
+    frequency = getattr(table.source, "frequency", None)
+    return Layout(
+        key=table.key,
+        time=table.time,
+        types={name: column.type for name, column in table.columns.items() if column.type != "text"},
+        frequency=frequency,
+        regular=bool(frequency),
+        facets=[name for name in table.key if name != table.time] if frequency else [],
+    )

@@ -1,0 +1,156 @@
+"""Reading what the EIA API sends: errors, route metadata and pages of rows."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import pyarrow as pa
+
+from topup import safety
+from topup.errors import TopupError, TransientError
+from topup.periods import Frequency
+from topup.sources.http import Reply, place
+
+T = TypeVar("T")
+
+_NO_LABEL = re.compile(r"(^|-)units?$|^dataFlag|Id$")
+_FREQUENCIES: dict[str, Frequency] = {
+    'YYYY-MM-DD"T"HH24': "hourly",
+    "YYYY-MM-DD": "daily",
+    "YYYY-MM": "monthly",
+    'YYYY-"Q"Q': "quarterly",
+    "YYYY": "annual",
+}
+
+
+class Entry(msgspec.Struct):
+    """A child route, a frequency, a facet or one of a facet's values."""
+
+    id: str | int | None
+    name: str | int | None = None
+    description: str | None = None
+    format: str | None = None
+
+    @property
+    def frequency(self) -> Frequency | None:
+        """How a frequency's periods are counted; None for local time, whose periods have no one order."""
+        if self.id in ("weekly", "four-week-average"):
+            return "weekly"
+        return next((known for known in _FREQUENCIES.values() if known == self.id), _FREQUENCIES.get(self.format or ""))
+
+
+class Route(msgspec.Struct, rename="camel"):
+    """A route's metadata. The reply that lists a facet's values fits it too."""
+
+    name: str | None = None
+    description: str | None = None
+    routes: list[Entry] = []
+    frequency: list[Entry] = []
+    facets: list[Entry] = []
+    data: dict[str, Any] | list[Any] = {}
+    start_period: str | int | None = None
+    end_period: str | int | None = None
+    default_frequency: str | None = None
+
+    @property
+    def units(self) -> dict[str, str]:
+        """Each data column, with its unit if the route states one."""
+        columns = self.data if isinstance(self.data, dict) else dict.fromkeys(map(str, self.data))
+        return {name: (about.get("units") if isinstance(about, dict) else "") or "" for name, about in columns.items()}
+
+
+class _Rows(msgspec.Struct, Generic[T]):
+    data: list[T]
+    total: int | str | None = None
+
+
+class _Envelope(msgspec.Struct, Generic[T]):
+    # The `request` member echoes the key, sometimes someone else's. It is never decoded.
+    response: T | None = None
+    error: Any = None
+    code: Any = None
+
+
+@dataclass(frozen=True)
+class Page:
+    """Rows as text, and how many the reply claims there are in all."""
+
+    rows: pa.Table
+    total: int
+    body: bytes
+
+    def whole_rows(self, positions: Sequence[int]) -> list[dict[str, Any]]:
+        """Some rows with all their fields, labels and units included."""
+        raw = _decoder(_Rows[msgspec.Raw]).decode(self.body).response.data
+        return [msgspec.json.decode(safety.redact(bytes(raw[position]).decode())) for position in positions]
+
+
+def read_route(reply: Reply) -> Route:
+    route: Route = _response(reply, Route)
+    return route
+
+
+def read_page(reply: Reply, key: Sequence[str], values: Sequence[str]) -> Page:
+    """A page of data. Numbers keep the digits that were sent; null becomes blank."""
+    response = _response(reply, _page_type(tuple(key), tuple(values)))
+    columns = {}
+    for position, name in enumerate([*key, *values]):
+        cells = list(map(attrgetter(f"field{position}"), response.data))
+        try:
+            columns[name] = pa.array(cells, pa.string()).fill_null("")
+        except pa.ArrowTypeError:
+            columns[name] = pa.array(["" if cell is None else str(cell) for cell in cells], pa.string())
+    total = str(response.total)
+    return Page(pa.table(columns), int(total) if total.isdecimal() else len(response.data), reply.body)
+
+
+def labels_and_units(
+    row: dict[str, Any], key: Sequence[str], values: Sequence[str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """What a row says about its series. EIA names these fields differently from route to route."""
+    texts = {name: str(cell)[:300] for name, cell in row.items() if cell is not None}
+    units = {name: texts.get(f"{name}-units") or texts.get("units") or texts.get("unit") or "" for name in values}
+    labels = {name: text for name, text in texts.items() if name not in (*key, *values) and not _NO_LABEL.search(name)}
+    return labels, {name: unit for name, unit in units.items() if unit}
+
+
+@cache
+def _page_type(key: tuple[str, ...], values: tuple[str, ...]) -> Any:
+    # Decoding only the wanted fields into slots is twice as fast as making a dict of each row.
+    names = {f"field{position}": name for position, name in enumerate([*key, *values])}
+    fields = [(field, Any) if name == key[0] else (field, Any, None) for field, name in names.items()]
+    row = msgspec.defstruct("Row", fields, rename=names, gc=False)
+    return _Rows[row]  # type: ignore[valid-type]
+
+
+@cache
+def _decoder(response: Any) -> "msgspec.json.Decoder[Any]":
+    return msgspec.json.Decoder(_Envelope[response], float_hook=str)
+
+
+def _response(reply: Reply, kind: Any) -> Any:
+    try:
+        envelope = _decoder(kind).decode(reply.body)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        envelope = _Envelope[Any]()
+    if reply.status == 200 and envelope.response is not None and not envelope.error:
+        return envelope.response
+    error = envelope.error if isinstance(envelope.error, dict) else {"code": envelope.code, "message": envelope.error}
+    code, said = str(error.get("code") or reply.status), safety.redact(str(error.get("message") or ""))[:1000]
+    if code.startswith("API_KEY") or (reply.status in (401, 403) and code != "OVER_RATE_LIMIT"):
+        raise TopupError(
+            f"EIA refused the key in {safety.EIA_KEY} ({code}). Get a free key at https://www.eia.gov/opendata/ "
+            "and set it in your shell or, on GitHub, under Settings > Secrets and variables > Actions."
+        )
+    if code == "OVER_RATE_LIMIT" or (reply.status == 200 and code not in ("400", "404")):
+        raise TransientError(
+            f"it sent an error ({said.rstrip('.')})" if said else "it sent something other than its usual JSON"
+        )
+    raise TopupError(
+        f"EIA refused {place(reply.url)} with status {code}{': ' + said.rstrip('.') if said else ''}. "
+        "Check this table's source in series.json; `topup browse` lists what EIA has."
+    )

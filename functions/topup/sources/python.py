@@ -1,0 +1,61 @@
+"""A function of the user's own as a source."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+
+from topup import safety
+from topup.batch import Batch, Delivery, Window
+from topup.config.sources import PythonSource
+from topup.errors import DataError, TopupError
+from topup.plugins import find_function
+from topup.readers.cleaning import clean
+from topup.readers.header import Headers
+from topup.readers.structured import from_arrow, from_records
+from topup.record import DeliveryResult, Finding
+from topup.sources.base import Plan, Source, declared_layout
+from topup.state import Manifest
+
+
+class Function(Source):
+    """Calls the function once a run. If it takes `since`, that is the newest stored time, or None."""
+
+    def check(self) -> Plan:
+        assert isinstance(self.context.table.source, PythonSource)
+        self.settings = self.context.table.source
+        self._function = find_function(self.settings.function, self.context.root)
+        return Plan(declared_layout(self.context.table), kinds=["whole"])
+
+    def fetch(self) -> Iterator[Batch]:
+        table, manifest, name = self.context.table, self.context.manifest, self.settings.function
+        options = {
+            key: safety.expand(value) if isinstance(value, str) else value
+            for key, value in self.settings.options.items()
+        }
+        if "since" in inspect.signature(self._function).parameters:
+            everything = table.mode == "replace" or self.context.damaged or not manifest.times
+            options["since"] = (
+                None if everything else self.context.options.since or (manifest.times and manifest.times[1])
+            )
+        delivery = Delivery(name)
+        try:
+            rows = Headers(table, manifest.layout.columns).named(_as_text(self._function(**options)), numbered=False)
+            rows = clean(rows, table.columns, declared_layout(table), name) if rows.num_rows else None
+        except DataError as error:
+            message = error.message if error.message.startswith(name) else f"What {name} returned {error.message}"
+            delivery.findings.append(Finding("readable", "error", message, error.detail))
+            rows = None
+        except Exception as error:
+            raise TopupError(f"Your function {name} raised {type(error).__name__}.", str(error)[:500]) from error
+        yield Batch(delivery, rows, Window() if table.mode == "replace" else None)
+
+    def remember(self, manifest: Manifest, results: dict[Delivery, DeliveryResult]) -> None:
+        """The stored rows are all that there is to remember."""
+
+
+def _as_text(returned: Any) -> pa.Table:
+    if hasattr(returned, "to_records"):
+        returned = pa.Table.from_pandas(returned, preserve_index=any(returned.index.names))
+    return from_arrow(returned) if isinstance(returned, pa.Table) else from_records(list(returned))
