@@ -1,0 +1,42 @@
+"""The command line. Each command imports what it needs, so that `--help` and `status` start at once."""
+
+import sys
+import traceback
+
+import typer
+
+from topup.cli import publishing, reading, running, starting
+from topup.cli.output import say
+from topup.errors import TopupError, UsageError
+
+app = typer.Typer(
+    help="Keeps CSV tables in a git repository aligned with their sources. Commands act on ./series.json.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # A traceback that shows local variables would show secrets.
+    pretty_exceptions_enable=False,
+)
+for command in (
+    *(running.refresh, running.report, running.load),
+    *(reading.status, reading.verify, reading.export, reading.query, reading.diff),
+    *(starting.add, starting.browse, starting.init, starting.demo),
+    *(publishing.publish, publishing.move, publishing.transfer),
+):
+    app.command()(command)
+app.command(hidden=True)(running.github)
+
+
+def main() -> None:
+    """Exit with 0 if all is well, 1 if something failed or is held, and 2 for bad settings or usage."""
+    try:
+        app(prog_name="topup")
+    except TopupError as error:
+        say(*f"Error: {error}".splitlines(), error=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        say(f"Error: a file could not be read or written: {error}. The stored tables are whole.", error=True)
+        sys.exit(1)
+    except Exception:
+        say(*traceback.format_exc().splitlines(), "Error: this is a fault in Topup. Please report it.", error=True)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Two weeks of runs on generated data, through the real code."""

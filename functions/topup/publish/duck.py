@@ -1,0 +1,44 @@
+"""DuckDB as the warehouse."""
+
+import pyarrow as pa
+
+from topup import safety, sql
+from topup.buckets import refuse_if_temporary
+from topup.config.settings import Settings
+from topup.project import Project
+from topup.publish.transactional import Transactional
+from topup.publish.warehouse import Load
+from topup.store.table import StoredTable
+from topup.typed import fields
+
+
+class DuckDb(Transactional):
+    """`duckdb:///file.duckdb` is relative to the project; a fourth slash makes it absolute."""
+
+    def __init__(self, project: Project, settings: Settings, read_only: bool) -> None:
+        super().__init__(project, settings, read_only)
+        refuse_if_temporary("publish.warehouse", is_local=True)
+        path = project.root / safety.expand(self.url.removeprefix("duckdb:///"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.connection = sql.connect(path, read_only)
+
+    def columns(self, table: StoredTable) -> list[tuple[str, str]]:
+        columns = fields(table.manifest)
+        return list(
+            zip(sql.distinct_names(field.name for field in columns), map(sql.column_type, columns), strict=True)
+        )
+
+    def comments(self, table: str) -> list[tuple[str | None]]:
+        query = (
+            "SELECT table_comment FROM information_schema.tables WHERE lower(table_name) = "
+            f"{sql.literal(table.lower())} AND table_catalog = current_database() AND table_schema = current_schema()"
+        )
+        return list(self.connection.execute(query).fetchall())
+
+    def insert(self, load: Load) -> None:
+        self.connection.execute(
+            f"INSERT INTO {sql.identifier(load.table.name)} {sql.select(load.table, load.partitions)}"
+        )
+
+    def query(self, statement: str) -> pa.Table:
+        return self.connection.execute(statement).to_arrow_table()

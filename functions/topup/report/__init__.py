@@ -1,0 +1,1 @@
+"""The published page, drawn from the run record and the stored tables."""

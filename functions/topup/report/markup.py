@@ -1,0 +1,78 @@
+"""HTML in which data stays text, for browsers and for Quarto."""
+
+import json
+import re
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from topup import safety, wording
+
+# Quarto expands {{< shortcodes >}} even in raw HTML, and three backticks would end the raw block.
+_QUARTO_SYNTAX = str.maketrans({character: f"&#{ord(character)};" for character in "{}`$\r\n"} | {"\0": ""})
+
+
+def text(value: Any) -> Markup:
+    """Any value as HTML text. Only the templates' own output passes unchanged."""
+    if isinstance(value, Markup):
+        return value
+    if isinstance(value, int | float):
+        return Markup(value)
+    return Markup(str(escape(safety.redact("" if value is None else str(value)))).translate(_QUARTO_SYNTAX))
+
+
+def prose(message: str) -> Markup:
+    """A message, with the commands that it names set as code."""
+    parts = re.split(r"`((?:topup|git) [^`]*)`", message)
+    return Markup(
+        "".join(
+            f"<code>{text(part)}</code>" if position % 2 else str(text(part)) for position, part in enumerate(parts)
+        )
+    )
+
+
+def number(value: float) -> str:
+    """`12,345`, `3.46`, `0.00123`."""
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 1000 or value == int(value)
+        else f"{value:,.2f}"
+        if abs(value) >= 1
+        else f"{value:.3g}"
+    )
+
+
+def render(template: str, **values: Any) -> Markup:
+    return Markup(_environment().get_template(template).render(**values))
+
+
+def raw_block(html: str) -> str:
+    """Markdown that Quarto passes through to the page."""
+    return f"\n```{{=html}}\n{html}\n```\n"
+
+
+def script(name: str, payload: object) -> str:
+    """A file that hands data to the page. A script, unlike a fetch, also loads when the page is opened from disk."""
+    return safety.redact(f"Topup.receive({json.dumps(name)},{json.dumps(payload, separators=(',', ':'))});\n")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("topup.report"),
+        autoescape=True,
+        finalize=text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": number,
+        "count": wording.count,
+        "size": wording.size,
+        "prose": prose,
+        "json": json.dumps,
+    }
+    return environment

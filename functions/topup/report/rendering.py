@@ -1,0 +1,71 @@
+"""A run or a redraw through Quarto, judged by what it left behind and not by Quarto's exit status."""
+
+import re
+import shutil
+from dataclasses import dataclass
+
+from topup import safety
+from topup.errors import TopupError
+from topup.options import Options
+from topup.project import Project
+from topup.record import RunRecord
+from topup.report import quarto
+from topup.store import runlog
+from topup.store.commit import locked
+
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+@dataclass
+class Rendered:
+    """`record` is None if the run did not reach its last step. `problems` are lines for the job log."""
+
+    record: RunRecord | None
+    problems: list[str]
+
+
+def render_report(project: Project, options: Options) -> Rendered:
+    """Render `refresh.qmd`. If the document breaks after the run, the status is still published without it."""
+    with locked(project, "site"):
+        page = project.site / "index.html"
+        quarto.require_document(project)
+        page.unlink(missing_ok=True)
+        failure = quarto.render(project, options)
+        record = runlog.read_latest(project) if options.report_only else runlog.read_own_record(project, options.run)
+        problems = [line for line in _COLOURS.sub("", failure or "").splitlines() if line.strip()][-30:]
+        if not record and not options.report_only:
+            problems.append(
+                "The document did not finish a run, so there is no record of it. Check that refresh.qmd calls the five "
+                "steps, and that `freeze`, `cache` and `eval: false` are not set."
+            )
+            page.unlink(missing_ok=True)
+        elif failure is not None or not page.exists():
+            problems.append(
+                "Rendering refresh.qmd failed. "
+                "The tables are saved, and the status is published without your own cells."
+            )
+            if record:
+                from topup.report.site import write_plain_page
+
+                write_plain_page(
+                    project,
+                    record,
+                    "The document refresh.qmd could not be rendered, so its own cells are missing here. "
+                    "The job log says why.",
+                )
+        try:
+            refuse_secrets(project)
+        except TopupError as error:
+            problems.append(str(error))
+        return Rendered(record, problems)
+
+
+def refuse_secrets(project: Project) -> None:
+    """Delete a site that holds a secret's value, so that nothing can publish it."""
+    for path in project.site.rglob("*") if safety.secret_spellings() else []:
+        if path.is_file() and (name := safety.secret_in(path.read_bytes())):
+            shutil.rmtree(project.site)
+            raise TopupError(
+                f"The report was deleted, not published: {path.relative_to(project.root)} held the value of {name}. "
+                "A cell of your own may have printed it, or printed data that holds a shortcode; use `topup.show`."
+            )

@@ -1,0 +1,1 @@
+"""Starting a data repository, and adding tables to it."""

@@ -1,0 +1,60 @@
+"""What EIA has, as lines of text."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from topup.config.load import load_settings
+from topup.config.sources import EIA_URL, EiaSource
+from topup.errors import UsageError
+from topup.project import Project
+from topup.setup.eia_link import eia_client
+from topup.sources.eia import get_route
+from topup.sources.eia_replies import Entry
+
+_VALUES_SHOWN = 100
+
+
+def browse_lines(path: str, base_url: str | None) -> Iterator[str]:
+    """Child routes, or one route in full, or all the values of one facet."""
+    base_url = base_url or _configured_url()
+    client = eia_client(base_url)
+    route = get_route(client, base_url, path)
+    if "/facet/" in path:
+        yield from _values(route.facets)
+        return
+    yield " ".join(f"{path or 'EIA'}: {route.name or route.description or ''}".split())
+    for child in route.routes:
+        yield f"  {f'{path}/{child.id}'.lstrip('/'):<50} {child.name or ''}"
+    if not route.frequency:
+        return
+    yield f"periods: {route.start_period} to {route.end_period}"
+    yield "frequencies: " + ", ".join(
+        f"{entry.id}{' (default)' * (entry.id == route.default_frequency)}" for entry in route.frequency
+    )
+    yield "values: " + ", ".join(f"{name} ({unit})" if unit else name for name, unit in route.units.items())
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(
+            lambda facet: _values(get_route(client, base_url, f"{path}/facet/{facet.id}").facets), route.facets
+        )
+        for facet, lines in zip(route.facets, found, strict=True):
+            yield f"facet {facet.id}: {facet.description or ''}"
+            yield from lines[:_VALUES_SHOWN]
+            if more := len(lines[_VALUES_SHOWN:]):
+                yield f"  … and {more:,} more: topup browse {path}/facet/{facet.id}"
+
+
+def _values(entries: list[Entry]) -> list[str]:
+    """An id comes twice when its label has had two wordings."""
+    return [
+        f"  {value:<14} {name}"
+        for value, name in sorted({str(entry.id): entry.name or "" for entry in entries}.items())
+    ]
+
+
+def _configured_url() -> str:
+    """Where this folder's EIA tables look, if it has any."""
+    with suppress(UsageError):
+        sources = (table.source for table in load_settings(Project()).tables.values())
+        return next((source.base_url for source in sources if isinstance(source, EiaSource)), EIA_URL)
+    return EIA_URL
