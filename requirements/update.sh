@@ -11,7 +11,8 @@ cat requirements/{base,postgres,gcs,s3,bigquery,dev}.txt 2>/dev/null | grep -o '
 lock pyproject.toml --extra postgres --extra gcs --extra s3 --extra bigquery --group dev -o "$everything" "$@"
 
 lock pyproject.toml --generate-hashes -c "$everything" -o requirements/base.txt
-in_base=$(grep -o '^[^ =]*==' requirements/base.txt | sort -u | sed 's/^/--no-emit-package=/; s/==$//')
+# A package that the base lock has only under a marker may be needed outright by an extra.
+in_base=$(grep -v ' ; ' requirements/base.txt | grep -o '^[^ =]*==' | sed 's/^/--no-emit-package=/; s/==$//')
 for extra in postgres gcs s3 bigquery; do
   lock pyproject.toml --extra "$extra" --generate-hashes -c "$everything" $in_base -o "requirements/$extra.txt"
 done

@@ -58,14 +58,11 @@ class _Lines:
     def __init__(self) -> None:
         self._label, self._shown = "", 0.0
         # A Jupyter kernel sends standard error to the page, but keeps the stream that Quarto passes to the terminal.
-        self._descriptor: int | None = getattr(sys.stderr, "_original_stdstream_copy", None)
+        self._descriptor: int = getattr(sys.stderr, "_original_stdstream_copy", 2)
 
     def __call__(self, label: str, done: int, total: int) -> None:
         if label == self._label and time.monotonic() - self._shown < _SECONDS_BETWEEN_LINES:
             return
         self._label, self._shown = label, time.monotonic()
         line = log_line(f"{label} [{'#' * (20 * done // total):.<20}] {done:,} of {total:,}" if total else label)
-        if self._descriptor is None:
-            print(line, file=sys.stderr, flush=True)
-        else:
-            os.write(self._descriptor, f"{line}\n".encode())
+        os.write(self._descriptor, f"{line}\n".encode())

@@ -195,8 +195,8 @@ class Job:
         )
         name = next(name for name in (wanted if n == 1 else f"{wanted}_{n}" for n in count(1)) if name not in taken)
         manifest.versions.append(Version(name, manifest.digest))
-        # A version that the next one replaces in this same run is in no commit, so keep it for the archive.
-        if self.settings.publish.bucket and not self.options.dry_run and delivery is not list(self._spools)[-1]:
+        # The table may move on before the archive has this version: later in this run, or while the bucket is down.
+        if self.settings.publish.bucket and not self.options.dry_run:
             self.draft.write_csv(self.draft.version_file(manifest.versions[-1]))
 
     def _refuse_secrets(self, batch: Batch) -> None:

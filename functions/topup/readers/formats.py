@@ -55,14 +55,12 @@ def read_file(path: Path, settings: Reading, headers: Headers) -> Contents:
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> bytes:
-    # Left to itself the library takes Windows-1252 for Windows-1250.
-    match = charset_normalizer.from_bytes(
-        content,
-        cp_isolation=[encoding] if encoding else _ENCODINGS,
-        threshold=100,
-        preemptive_behaviour=False,
-        language_threshold=2,
-    ).best()
+    # Left to itself the library takes Windows-1252 for Windows-1250, and short UTF-8 for Windows-1252.
+    # So it is asked only which encodings fit, and UTF-8 wins where it does.
+    fitting = charset_normalizer.from_bytes(
+        content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    match = min(fitting, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None or b"\x00" in (text := str(match).encode()):
         raise DataError("is not text in UTF-8, UTF-16 or Windows-1252, or in the encoding set. Set source.encoding.")
     return text

@@ -39,7 +39,7 @@ def cell_text(value: Any) -> str:
         return value.date().isoformat() if value.time() == time() and not value.tzinfo else value.isoformat()
     if isinstance(value, dict | list):
         return msgspec.json.encode(
-            value, enc_hook=lambda item: msgspec.Raw(item) if isinstance(item, Digits) else str(item)
+            value, enc_hook=lambda item: msgspec.Raw(item.encode()) if isinstance(item, Digits) else str(item)
         ).decode()
     return value.isoformat() if isinstance(value, date | time) else str(value)
 

@@ -12,9 +12,8 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import msgspec
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from topup import arrow, limits
+from topup import limits
 from topup.batch import ROW_NUMBER
 from topup.config.fields import SECRET_PARAMETER
 from topup.config.settings import Table
@@ -24,11 +23,11 @@ from topup.project import Project
 from topup.readers.formats import Contents, is_clutter, read_file
 from topup.readers.header import Headers
 from topup.readers.structured import JSON, from_records
-from topup.setup import guessing
 from topup.setup.proposal import Proposal, table_name
+from topup.setup.sampled import propose_from_rows
 from topup.sources import versions
 from topup.sources.http import Client, Network, place
-from topup.wording import count, listing, size
+from topup.wording import count
 
 _FILES_SAMPLED = 24
 
@@ -67,7 +66,7 @@ def propose_url(url: str, settings: dict[str, Any], name: str | None, reading: d
         with TemporaryDirectory() as folder:
             (path := Path(folder, "download")).write_bytes(reply.body)
             source, contents = {"type": "url", "url": url, **reading}, _read({place(url): path}, reading)[0]
-    return _propose(name, source, [contents], settings, notes)
+    return propose_from_rows(name, source, [contents], settings, notes)
 
 
 def propose_path(
@@ -88,7 +87,9 @@ def propose_path(
     pattern = (path.relative_to(project.root).as_posix() + "/*" * path.is_dir()) if inside else f"inbox/{name}/*"
     notes = [] if inside else [f"{count(len(files), 'file')} will be copied to inbox/{name}/. Put later ones there."]
     contents = _read({file.name: file for file in files[-_FILES_SAMPLED:]}, reading)
-    proposal = _propose(name, {"type": "files", "path": pattern, **reading}, contents, settings, notes, len(files))
+    proposal = propose_from_rows(
+        name, {"type": "files", "path": pattern, **reading}, contents, settings, notes, len(files)
+    )
     proposal.copies = {} if inside else {f"inbox/{name}/{file.name}": file for file in files}
     return proposal
 
@@ -111,58 +112,6 @@ def _read(files: dict[str, Path], reading: dict[str, Any]) -> list[Contents]:
         found.rows = found.rows.drop_columns([ROW_NUMBER] if found.rows.num_columns else [])
         contents.append(found)
     return contents
-
-
-def _propose(
-    name: str,
-    source: dict[str, Any],
-    contents: list[Contents],
-    settings: dict[str, Any],
-    notes: list[str],
-    files: int = 1,
-) -> Proposal:
-    if not (samples := [each.rows for each in contents if each.rows.num_rows]):
-        raise TopupError("There are no rows to judge the table by. Try again when there are.")
-    shared = [column for column in samples[-1].column_names if all(column in rows.column_names for rows in samples)]
-    if others := list(
-        dict.fromkeys(column for rows in samples for column in rows.column_names if column not in shared)
-    ):
-        notes.append(
-            f"Only some files have {listing(map(repr, others), 8)}. "
-            "If one is another's name, list it in that column's aliases."
-        )
-    if not shared:
-        raise TopupError("The files share no column. Add one kind of file at a time, or give --no-header and --names.")
-    declared, rows = guessing.guess_columns(
-        pa.concat_tables(each.select(shared) for each in samples), all(each.point_is_decimal for each in contents)
-    )
-    starts = [sum(each.num_rows for each in samples[:position]) for position in range(len(samples))]
-    pieces = [rows.slice(start, each.num_rows) for start, each in zip(starts, samples, strict=True)]
-    key, time = guessing.guess_key(pieces, declared), guessing.guess_time(rows, declared)
-    is_journal = len(pieces) > 1 and not _reissued(pieces[-2], pieces[-1], key or shared[:1])
-    if is_journal:
-        key = guessing.guess_key([rows.group_by(shared, use_threads=False).aggregate([])], declared) or shared
-    elif time not in key:
-        time = None  # In master data, a date is one attribute among others.
-    table: dict[str, Any] = {"source": source, "mode": "append" if is_journal else "replace"}
-    times = pc.unique(pc.utf8_slice_codeunits(rows[time], 0, 10)).to_pylist() if time and not is_journal else []
-    optional = {"key": key, "time": time, "columns": declared, "stale_after": guessing.guess_stale_after(times)}
-    table |= {setting: value for setting, value in optional.items() if value}
-    whole = rows if is_journal else pieces[-1]
-    scale = files / len(contents) if is_journal else 1
-    backfill = (
-        f"{count(round(whole.num_rows * scale), 'row')}, about {size(whole.nbytes * scale)}, from "
-        f"{count(files, 'file')}"
-    )
-    proposal = Proposal(name, table, pieces[-1], backfill, notes)
-    proposal.choose_store(settings, whole.nbytes * scale, 0 if time else whole.nbytes * scale)
-    return proposal
-
-
-def _reissued(earlier: pa.Table, later: pa.Table, key: list[str]) -> bool:
-    """Whether the later file repeats nearly all of the earlier one's keys, as a new version does."""
-    repeated = arrow.positions(arrow.joined(earlier, key), arrow.joined(later, key)) >= 0
-    return bool(repeated.mean() >= 0.8 and pc.count_distinct(arrow.joined(later, key)).as_py() * 2 > later.num_rows)
 
 
 def _json_rows(body: bytes) -> tuple[dict[str, str], pa.Table] | None:

@@ -1,9 +1,10 @@
 """Proposing types, a key and a time column from a sample. Where in doubt, text and no key."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
-from itertools import combinations, pairwise
+from itertools import chain, combinations, pairwise
 from statistics import median
 from typing import Any
 
@@ -36,22 +37,29 @@ def guess_columns(rows: pa.Table, point_is_decimal: bool) -> tuple[dict[str, dic
     return declared, rows
 
 
-def guess_key(files: list[pa.Table], declared: dict[str, dict[str, str]]) -> list[str]:
+def guess_aliases(files: list[pa.Table]) -> dict[str, str]:
+    """Headers that stand where most files have another, and the column that each seems to mean."""
+    usual = Counter(tuple(rows.column_names) for rows in files).most_common(1)[0][0]
+    alike = (rows.column_names for rows in files if rows.num_columns == len(usual))
+    pairs = ((header, column, names) for names in alike for header, column in zip(names, usual, strict=True))
+    return {header: column for header, column, names in pairs if header not in usual and column not in names}
+
+
+def guess_key(files: list[pa.Table], declared: dict[str, dict[str, str]], with_amounts: bool = False) -> list[str]:
     """The fewest columns that are never blank and tell apart the rows of each file."""
-
-    def is_measure(name: str) -> bool:
-        return declared.get(name, {}).get("type") in ("decimal", "integer") and name != files[0].column_names[0]
-
+    names = files[0].column_names
     filled = [
         name
-        for name in files[0].column_names
+        for name in names
         if not any(pc.any(pc.equal(pc.utf8_trim_whitespace(rows[name]), "")).as_py() for rows in files)
     ]
-    # An amount that happens to differ in every row is no key: a restated one would count as a new row.
-    labels = [name for name in filled if not is_measure(name)][:_KEY_CANDIDATES]
-    labels.sort(key=lambda name: not _CODE.search(name) and name != files[0].column_names[0])
-    for width in (1, 2, 3):
-        for key in combinations(labels, width):
+    # An amount that happens to differ in every row is a poor key: a restated one would count as a new row.
+    amounts = [name for name in filled if declared.get(name, {}).get("type") == "decimal" and name != names[0]]
+    labels = sorted(
+        (name for name in filled if name not in amounts), key=lambda name: not _CODE.search(name) and name != names[0]
+    )
+    for candidates in [labels[:_KEY_CANDIDATES]] + [labels[:_KEY_CANDIDATES] + amounts[:2]] * with_amounts:
+        for key in chain.from_iterable(combinations(candidates, width) for width in (1, 2, 3)):
             if all(_unique(rows.slice(0, 2000), key) for rows in files) and all(_unique(rows, key) for rows in files):
                 return [name for name in filled if name in key]
     return []

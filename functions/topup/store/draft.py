@@ -112,7 +112,7 @@ class Draft(StoredTable):
         for path, blob in after.items():
             if moving or self._staged(blob).exists():
                 self._keep(change, path, blob)
-        for path in [*(before.keys() - (() if manifest.bucket else after.keys())), *self.strays]:
+        for path in {*before, *self.strays}.difference(() if manifest.bucket else after):
             change.delete(path)
         self._commit_summaries(change)
         for path, file in self.extra_files.items():
