@@ -98,15 +98,20 @@ def compare(stored: pa.Table, incoming: pa.Table, covered: Mask, layout: Layout,
 
 
 def _order(rows: pa.Table, layout: Layout) -> tuple[Integers | None, bool]:
-    """The sorting permutation (None if already in order), and whether all sort keys are known to differ."""
+    """The sorting permutation (None if already in order), and whether all sort keys differ."""
     keys = sort_keys(arrow.conform(rows, layout.columns), layout)
-    if len(keys) < 2 or pc.all(pc.less(keys[:-1], keys[1:])).as_py():
+    if _ascending(keys):
         return None, True
-    return np.asarray(pc.sort_indices(keys), dtype=np.int64), False
+    order = pc.sort_indices(keys)
+    return np.asarray(order, dtype=np.int64), _ascending(keys.take(order))
+
+
+def _ascending(keys: pa.Array) -> bool:
+    return len(keys) < 2 or bool(pc.all(pc.less(keys[:-1], keys[1:])).as_py())
 
 
 def in_order(rows: pa.Table, layout: Layout) -> tuple[pa.Table, bool]:
-    """The rows in stored order, and whether no two are known to share their time and key."""
+    """The rows in stored order, and whether no two share their time and key."""
     order, distinct = _order(rows, layout)
     return (rows if order is None else rows.take(order)), distinct
 

@@ -28,7 +28,7 @@ class Grid:
     @cached_property
     def _series(self) -> tuple[Integers, list[str]]:
         codes, keys = arrow.encode(arrow.joined(self.rows, self.layout.facets))
-        return codes, [series_id(key.split(arrow.SEPARATOR) if self.layout.facets else []) for key in keys]
+        return codes, [series_id(tuple(key.split(arrow.SEPARATOR)) if self.layout.facets else ()) for key in keys]
 
     @property
     def codes(self) -> Integers:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -68,10 +69,9 @@ def homes(rows: pa.Table, layout: Layout) -> tuple[Integers, list[str]]:
     """Each row's partition, as a position in the list of names."""
     if layout.grain in (None, "none"):
         return np.zeros(rows.num_rows, np.int64), [WHOLE]
-    codes, times = arrow.encode(
-        rows[layout.time] if layout.regular else pc.utf8_slice_codeunits(rows[layout.time], 0, 10)
-    )
-    names, of_time = np.unique([name_for(time, layout.grain) for time in times], return_inverse=True)
+    codes, times = arrow.encode(rows[layout.time])
+    name_of_day = cache(partial(name_for, grain=layout.grain))
+    names, of_time = np.unique([name_of_day(time[:10]) for time in times], return_inverse=True)
     return of_time[codes], names.tolist()
 
 

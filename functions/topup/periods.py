@@ -35,7 +35,6 @@ def parse_moment(text: str) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-@lru_cache(maxsize=1 << 14)
 def bounds(text: str) -> tuple[datetime, datetime]:
     """The first and last hour of a period written at any frequency. Raises ValueError for other text."""
     if not (match := PERIOD.fullmatch(text)):
@@ -50,7 +49,7 @@ def bounds(text: str) -> tuple[datetime, datetime]:
     return first, datetime(year + after // 12, after % 12 + 1, 1, tzinfo=UTC) - _HOUR
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Calendar:
     """One frequency's way of counting. A period is `hours` long or, failing that, `months` long."""
 
@@ -78,7 +77,7 @@ class Calendar:
 
     def number(self, text: str) -> int:
         """The period in which `text` begins."""
-        return self.at(bounds(text)[0])
+        return _number(self, text)
 
     def last_number(self, text: str) -> int:
         """The period in which `text` ends."""
@@ -108,6 +107,11 @@ class Calendar:
     def periods_in(self, length: timedelta) -> int:
         """How many periods it takes to cover `length`."""
         return -(-length // (self.hours * _HOUR or timedelta(days=30.5 * self.months)))
+
+
+@lru_cache(maxsize=1 << 16)
+def _number(calendar: Calendar, text: str) -> int:
+    return calendar.at(bounds(text)[0])
 
 
 CALENDARS: dict[Frequency, Calendar] = {

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from urllib.parse import unquote
 
 from topup.state import Selector
@@ -9,7 +10,8 @@ from topup.state import Selector
 ONLY_SERIES = "all"
 
 
-def series_id(values: Sequence[str]) -> str:
+@lru_cache(maxsize=1 << 16)
+def series_id(values: tuple[str, ...]) -> str:
     """`CISO/PGAE`: the facet values in the table's order, with their own slashes escaped."""
     return "/".join(value.replace("%", "%25").replace("/", "%2F") for value in values) if values else ONLY_SERIES
 

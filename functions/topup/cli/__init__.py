@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` and `status` start at once."""
 
+import os
 import sys
 import traceback
 
@@ -29,6 +30,8 @@ app.command(hidden=True)(running.github)
 
 def main() -> None:
     """Exit with 0 if all is well, 1 if something failed or is held, and 2 for bad settings or usage."""
+    # Arrow's own allocator keeps a heap for each thread, which doubles a backfill's memory and slows it.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         app(prog_name="topup")
     except TopupError as error:

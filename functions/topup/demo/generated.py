@@ -23,7 +23,7 @@ def demand(names: dict[str, str], last: datetime, hours: int) -> Dataset:
         - 0.06 * ((hour // 24 + 3) % 7 >= 5)
     )
     values = (size * (1 + rhythm + random.normal(0, 0.008, rhythm.shape))).astype(np.int64)
-    series = np.tile(np.arange(len(ids), dtype=np.int16), hours)
+    series = np.tile(np.arange(len(ids), dtype=np.int32), hours)
 
     def each_series(texts: list[str]) -> pa.Array:
         return pa.DictionaryArray.from_arrays(series, texts)

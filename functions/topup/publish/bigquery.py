@@ -82,12 +82,12 @@ class BigQuery(Warehouse):
         addresses = [self.address(table.name, name) for name in wanted]
         # Until the load is noted, whatever is in the table counts as unknown.
         self._bucket.upload(b"{}", self._note(table.name))
-        if load.before is None:
+        same_shape = load.before is not None and load.before.columns == load.after.columns
+        if is_snapshot and (same_shape or self.owner(table.name) is None):
             self._claim(table.name, load.after.columns)
-        if is_snapshot:
             self._load_job(addresses, table.name, load.after.columns)
         else:
-            self._load_through_text(load, addresses)
+            self._load_through_text(load, addresses, same_shape)
         self._claim(table.name, load.after.columns)
         if (found := self.count(table.name)) != table.manifest.rows:
             raise CountError(table, found)
@@ -100,8 +100,8 @@ class BigQuery(Warehouse):
         """An object of the table's, as BigQuery is told of it."""
         return f"{safety.expand(self._bucket.url)}/{table}/{name}"
 
-    def _load_through_text(self, load: Load, addresses: list[str]) -> None:
-        """A load job cannot delete, nor turn a marker such as "w" into null. One statement does both."""
+    def _load_through_text(self, load: Load, addresses: list[str], same_shape: bool) -> None:
+        """A load job cannot delete, nor turn a marker such as "w" into null. SQL does both, atomically."""
         name, columns = load.table.name, load.after.columns
         target, staging = f"`{self._id(name)}`", f"_topup_staging_{name}"
         text = [(column, "STRING") for column, _ in columns]
@@ -109,10 +109,11 @@ class BigQuery(Warehouse):
         self._claim(staging, text)
         if addresses:
             self._load_job(addresses, staging, text)
-        casts = ", ".join(f"SAFE_CAST(NULLIF(`{column}`, '') AS {kind}) AS `{column}`" for column, kind in columns)
+        measures = [field.is_measure for field in fields(load.table.manifest)]
+        casts = ", ".join(_cast(*column, lenient) for column, lenient in zip(columns, measures, strict=True))
         typed = f"SELECT {casts} FROM `{self._id(staging)}`"
-        if load.outdated is None:
-            self._run(typed, destination=self._id(name), write_disposition="WRITE_TRUNCATE")
+        if not same_shape:
+            self._run(f"CREATE OR REPLACE TABLE {target} OPTIONS (labels = {list(_LABELS.items())}) AS {typed}")
         else:
             time, kind = load.time_column
             outdated = load.condition(f"`{time}`", lambda value: f"CAST({sql.literal(value)} AS {kind})")
@@ -144,8 +145,8 @@ class BigQuery(Warehouse):
         elif not is_ours:
             self._client.update_table(wanted, ["labels"], **_PATIENCE)
 
-    def _run(self, statement: str, **config: str) -> Any:
-        job_config = bigquery.QueryJobConfig(default_dataset=f"{self.cloud_project}.{self.dataset}", **config)
+    def _run(self, statement: str) -> Any:
+        job_config = bigquery.QueryJobConfig(default_dataset=f"{self.cloud_project}.{self.dataset}")
         return self._client.query(statement, job_config, **_PATIENCE).result(timeout=_JOB_SECONDS)
 
     def _id(self, table: str) -> str:
@@ -158,6 +159,13 @@ class BigQuery(Warehouse):
 def _legal(name: str) -> str:
     plain = re.sub(r"[^A-Za-z0-9_]", "_", name)[:290]
     return f"c_{plain}" if _RESERVED.match(plain) else plain
+
+
+def _cast(column: str, kind: str, is_measure: bool) -> str:
+    """Only a measure may hold what is not of its type, so for any other column a failure must be loud."""
+    cell = f"NULLIF(`{column}`, '')"
+    value = f"{'SAFE.' * is_measure}PARSE_{kind}({cell})" if kind.endswith("NUMERIC") else f"CAST({cell} AS {kind})"
+    return f"{value} AS `{column}`"
 
 
 def _type(field: Field) -> str:

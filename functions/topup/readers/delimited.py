@@ -53,12 +53,12 @@ def read(content: bytes, settings: Reading, headers: Headers) -> tuple[pa.Table,
 
 
 def _delimiter(lines: list[str]) -> str:
-    from clevercsv import Detector
-
     sample = "".join(line for line in lines[:200] if line.strip())[:_DIALECT_CHARACTERS]
     present = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
     if len(present) < 2:
         return present[0] if present else ","
+    from clevercsv import Detector
+
     dialect = Detector().detect(sample, delimiters=present)
     return dialect.delimiter if dialect and dialect.delimiter in present else present[0]
 

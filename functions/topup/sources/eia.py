@@ -184,9 +184,10 @@ class Eia(WindowedSource):
         )
         return [found for each in series if (found := extent(each, layout.calendar))]
 
-    def _notice(self, page: Page) -> None:
+    def _notice(self, page: Page, grid: Grid) -> None:
         """Take labels and units from each series' first page, and again from its newest rows."""
-        grid = Grid(page.rows, self._layout)
+        if grid.layout.facets != self._layout.facets:
+            grid = Grid(grid.rows, self._layout)
         if all(name in self._described for name in grid.ids) and not (grid.periods >= self._newest_stored).any():
             return
         last_rows = np.zeros(len(grid.ids), np.int64)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import pyarrow as pa
+import pyarrow.json
 
 from topup import safety
 from topup.errors import TopupError, TransientError
@@ -96,16 +96,15 @@ def read_route(reply: Reply) -> Route:
 
 def read_page(reply: Reply, key: Sequence[str], values: Sequence[str]) -> Page:
     """A page of data. Numbers keep the digits that were sent; null becomes blank."""
-    response = _response(reply, _page_type(tuple(key), tuple(values)))
-    columns = {}
-    for position, name in enumerate([*key, *values]):
-        cells = list(map(attrgetter(f"field{position}"), response.data))
-        try:
-            columns[name] = pa.array(cells, pa.string()).fill_null("")
-        except pa.ArrowTypeError:
-            columns[name] = pa.array(["" if cell is None else str(cell) for cell in cells], pa.string())
-    total = str(response.total)
-    return Page(pa.table(columns), int(total) if total.isdecimal() else len(response.data), reply.body)
+    columns = (*key, *values)
+    page = _all_text(reply.body, columns) if reply.status == 200 else None
+    if page is None:
+        # An error, or an older kind of reply that holds JSON numbers.
+        response = _response(reply, _Rows[dict[str, Any]])
+        rows = [{name: None if cell is None else str(cell) for name, cell in row.items()} for row in response.data]
+        page = _all_text(msgspec.json.encode({"response": {"total": str(response.total), "data": rows}}), columns)
+    assert page
+    return page
 
 
 def labels_and_units(
@@ -118,13 +117,29 @@ def labels_and_units(
     return labels, {name: unit for name, unit in units.items() if unit}
 
 
-@cache
-def _page_type(key: tuple[str, ...], values: tuple[str, ...]) -> Any:
-    # Decoding only the wanted fields into slots is twice as fast as making a dict of each row.
-    names = {f"field{position}": name for position, name in enumerate([*key, *values])}
-    fields = [(field, Any) if name == key[0] else (field, Any, None) for field, name in names.items()]
-    row = msgspec.defstruct("Row", fields, rename=names, gc=False)
-    return _Rows[row]  # type: ignore[valid-type]
+def _all_text(body: bytes, columns: Sequence[str]) -> Page | None:
+    """The page, if it is the usual kind. Arrow reads it without making a Python object for each cell."""
+    row = pa.struct(dict.fromkeys(columns, pa.string()))
+    schema = pa.schema({"response": pa.struct({"total": pa.string(), "data": pa.list_(row)}), "error": pa.null()})
+    try:
+        (response,) = pyarrow.json.read_json(
+            pa.BufferReader(body),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(body) + 1),
+            pyarrow.json.ParseOptions(
+                explicit_schema=schema, newlines_in_values=True, unexpected_field_behavior="ignore"
+            ),
+        )["response"]
+        if not response.is_valid or not response["data"].is_valid:
+            return None
+        rows = pa.table(
+            [column.fill_null("") if column.null_count else column for column in response["data"].values.flatten()],
+            list(columns),
+        )
+        rows.validate(full=True)
+    except ValueError:
+        return None
+    total = response["total"].as_py() or ""
+    return Page(rows, int(total) if total.isdecimal() else rows.num_rows, body)
 
 
 @cache

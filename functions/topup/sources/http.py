@@ -163,15 +163,14 @@ class Client:
         self._network.requests[self._table] += 1
         if self._network.requests[self._table] > limits.PAGES:
             raise TopupError(f"The table needs more than {limits.PAGES:,} requests in one run. Ask for less.")
+        session = self._network.session
+        # Looking up proxies and certificates takes as long as reading a page, so it is done once for each host.
+        route = self._network.once(
+            ("route", origin(url)), lambda: session.merge_environment_settings(url, {}, True, None, None)
+        )
         try:
-            with self._network.session.get(
-                url,
-                params=parameters,
-                headers=headers,
-                stream=True,
-                allow_redirects=False,
-                timeout=self._settings.timeout,
-            ) as response:
+            request = session.prepare_request(requests.Request("GET", url, headers, params=parameters))
+            with session.send(request, allow_redirects=False, timeout=self._settings.timeout, **route) as response:
                 body = self._body(response, most_bytes)
         except (requests.exceptions.InvalidHeader, requests.exceptions.InvalidSchema, requests.exceptions.InvalidURL):
             raise TopupError(f"The request to {place(url)} has an address or header that cannot be sent.") from None

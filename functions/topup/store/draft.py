@@ -5,6 +5,7 @@ import hashlib
 import re
 import shutil
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
 
@@ -58,11 +59,13 @@ class Draft(StoredTable):
         if not rows.num_rows:
             self.manifest.partitions.pop(name, None)
             return Summary(), {}
-        blob = self.manifest.partitions[name] = self.stage(csvfile.encode(rows), rows.num_rows)
-        _describe(blob, rows, layout)
+        with ThreadPoolExecutor(1) as other_core:
+            written = other_core.submit(self.stage, csvfile.encode(rows), rows.num_rows)
+            summary, numbers = summarise(grid) if layout.regular else (Summary(), {})
+            blob = self.manifest.partitions[name] = _described(rows, layout)
+            blob.hash, blob.bytes = written.result().hash, written.result().bytes
         if not layout.regular:
-            return Summary(), {}
-        summary, numbers = summarise(grid)
+            return summary, numbers
         summary.hash = blob.hash
         self._staged(blob).with_suffix(".json").write_bytes(metadata.encode(summary))
         return summary, numbers
@@ -167,7 +170,8 @@ def _files(table: str, manifest: Manifest) -> dict[str, Blob]:
     return partitions | {metadata.revision_path(table, name): blob for name, blob in manifest.revisions.items()}
 
 
-def _describe(blob: Blob, rows: pa.Table, layout: Layout) -> None:
+def _described(rows: pa.Table, layout: Layout) -> Blob:
+    blob = Blob("", rows.num_rows, 0)
     if layout.time and (last := rows[layout.time][-1].as_py()):
         undated = pc.sum(pc.equal(rows[layout.time], "")).as_py() if not rows[layout.time][0].as_py() else 0
         blob.times = rows[layout.time][undated].as_py(), last
@@ -181,6 +185,7 @@ def _describe(blob: Blob, rows: pa.Table, layout: Layout) -> None:
             blob.scales |= {name: scale} if scale else {}
             markers.update(texts)
     blob.markers = sorted(markers)[:_MOST_MARKERS]
+    return blob
 
 
 def _scale_and_markers(cells: pa.ChunkedArray) -> tuple[int, list[str]]:

@@ -1,0 +1,37 @@
+"""Runs the chosen benchmarks and prints a Markdown table."""
+
+import argparse
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import commands, files, refreshes
+from benchmarks.harness import STAND_IN, Bench
+
+BENCHMARKS = {
+    "peer": refreshes.against_the_peer,
+    "paced": refreshes.paced_backfill,
+    "report": refreshes.with_report,
+    "growth": refreshes.repository_growth,
+    "history": commands.as_history_grows,
+    "wide": commands.many_series_and_tables,
+    "files": files.large_files,
+}
+
+parser = argparse.ArgumentParser(prog="./run bench")
+parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; all if left out")
+parser.add_argument("--repeat", type=int, default=3, help="runs for each median")
+parser.add_argument("--generated", action="store_true", help="use generated data even where the real data is there")
+parser.add_argument("--peer", required=True, help=argparse.SUPPRESS)
+arguments = parser.parse_args()
+if unknown := set(arguments.names) - set(BENCHMARKS):
+    parser.error(f"there is no benchmark {unknown.pop()}")
+
+os.environ["EIA_API_KEY"] = "benchmark-key"
+real = STAND_IN.exists() and not arguments.generated
+print(f"{os.cpu_count()} cores; medians of {arguments.repeat}; {'real' if real else 'generated'} hourly demand.\n")
+print("| Work | Topup | Compared with | Result |\n|---|---|---|---|")
+for name in arguments.names or BENCHMARKS:
+    with TemporaryDirectory() as folder:
+        for row in BENCHMARKS[name](Bench(Path(folder), arguments.repeat, real, arguments.peer)):
+            print(f"| {' | '.join(map(str, row))} |", flush=True)

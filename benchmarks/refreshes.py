@@ -1,0 +1,93 @@
+"""Backfills and daily runs of 82 hourly series over five years."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+
+from benchmarks.harness import GIT, TOPUP, Bench, Cost, Row, commit, middle, stored_rows, timed
+from topup.report.quarto import quarto_command
+
+_DAYS_COMMITTED = 90
+_EMPTY_DOCUMENT = "---\nformat: {html: {minimal: true, theme: none}}\n---\n\n```{python}\nimport pandas\n```\n"
+
+
+def against_the_peer(bench: Bench) -> Iterator[Row]:
+    def compared(work: str, ours: Cost, theirs: Cost) -> Row:
+        assert stored_rows(folder) == int((folder.with_suffix(".peer") / "rows").read_text()), "the two tables differ"
+        return work, ours, f"dlt: {theirs}", f"{theirs.seconds / ours.seconds:.1f}× faster"
+
+    with bench.source() as source:
+
+        def peer() -> Cost:
+            arguments = source.base_url, folder.with_suffix(".peer"), "2020-01-01T00", f"{source.today}T07"
+            return timed(bench.folder, bench.peer_python, Path(__file__).with_name("peer.py"), *arguments)
+
+        backfills = []
+        for number in range(bench.repeat):
+            folder = bench.project(str(number), t=source.table(start="2020-01-01"))
+            backfills.append((source.refresh(folder), peer()))
+        yield compared(f"Backfill, {stored_rows(folder):,} rows", *map(middle, zip(*backfills, strict=True)))
+        shutil.copytree(folder, bench.folder / "defaults")
+        defaults = bench.project("defaults", t=source.table(alike=False, start="2020-01-01"))
+        for latency in (0, 2):
+            source.control(latency=latency)
+            ours, theirs, usual = bench.in_turn(
+                source, lambda: source.refresh(folder), peer, lambda: source.refresh(defaults)
+            )
+            yield compared(f"Daily run, {latency} s latency", ours, theirs)
+            yield f"Daily run, {latency} s latency, default settings", usual, "", "audit on, 4 requests a second"
+        for command in ("--help", "status"):
+            yield f"`topup {command}`", bench.median(lambda: timed(folder, *TOPUP, command)), "", ""  # noqa: B023
+
+
+def paced_backfill(bench: Bench) -> Iterator[Row]:
+    """Run once: it is all waiting."""
+    with bench.source() as source:
+        source.control(latency=2, rate=5)
+        folder = bench.project("paced", t=source.table(alike=False))
+        cost = source.refresh(folder)
+        floor = -(-stored_rows(folder) // 5000) / 4
+        result = f"{cost.seconds / floor:.2f}× that; throttled {source.stats().get('status_429', 0)} times"
+        yield "Backfill, 2 s latency, default rate", cost, f"pages ÷ rate: {floor:.0f} s", result
+
+
+def with_report(bench: Bench) -> Iterator[Row]:
+    (bench.folder / "empty.qmd").write_text(_EMPTY_DOCUMENT)
+    with bench.source() as source:
+        four = [{"parent": "CISO"}] if bench.real else [{"subba": f"S{number:05}"} for number in range(4)]
+        folders = bench.project("4", t=source.table(series=four)), bench.project("82", t=source.table())
+        for folder in folders:
+            source.refresh(folder, report=True)
+        empty, *costs = bench.in_turn(
+            source,
+            lambda: timed(
+                bench.folder, "env", f"QUARTO_PYTHON={sys.executable}", *quarto_command(), "render", "empty.qmd"
+            ),
+            lambda: source.refresh(folders[0], report=True),
+            lambda: source.refresh(folders[1], report=True),
+        )
+        for folder, cost in zip(folders, costs, strict=True):
+            work = f"Daily run with its report, {folder.name} series"
+            yield work, cost, f"an empty document: {empty}", f"{cost.seconds / empty.seconds:.2f}× that"
+
+
+def repository_growth(bench: Bench) -> Iterator[Row]:
+    def packed() -> int:
+        timed(folder, *GIT, "repack", "-adfq")
+        return sum(path.stat().st_size for path in folder.glob(".git/objects/pack/*.pack"))
+
+    with bench.source(today=date(2024, 9, 30)) as source:
+        folder, sizes = bench.project("growth", t=source.table() | {"audit_runs": 60}), []
+        for day in range(_DAYS_COMMITTED + 1):
+            source.refresh(folder)
+            commit(folder)
+            source.next_day()
+            sizes += [packed()] if day in (0, _DAYS_COMMITTED) else []
+        yield (
+            f"Repository growth over {_DAYS_COMMITTED} daily commits, packed",
+            f"{(sizes[1] - sizes[0]) / _DAYS_COMMITTED / 1000:.1f} KB a run",
+            "",
+            "",
+        )
