@@ -89,6 +89,8 @@ class Reading(Model):
     """The character between fields. Comma, semicolon, tab and bar need no setting."""
     sheet: str | None = None
     """The sheet to read, for a workbook that has several."""
+    total_row: Literal["drop", "keep"] | None = None
+    """What to do with a last row that is labelled "Total". If left out, such a file is held."""
 
     @model_validator(mode="after")
     def _readable(self) -> Self:

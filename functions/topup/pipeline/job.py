@@ -58,17 +58,17 @@ class Job:
         try:
             yield
         except UnfinishedCommitError as error:
-            self._findings.append(Finding("internal", "error", f"{error.message} The next command finishes it."))
+            self._findings.append(Finding("storage", "error", f"{error.message} The next command finishes it."))
         except TopupError as error:
             self.failure = Finding(
-                "fetch" if not hasattr(self, "draft") else "internal", "error", error.message, error.detail
+                "storage" if hasattr(self, "draft") else "fetch", "error", error.message, error.detail
             )
         except OSError as error:
             message = (
                 f"A file could not be read or written ({error}). The table is as it was. "
                 "Free some space or fix the folder."
             )
-            self.failure = Finding("internal", "error", message)
+            self.failure = Finding("storage", "error", message)
         except Exception as error:
             frame = extract_tb(error.__traceback__)[-1]
             message = (

@@ -82,7 +82,7 @@ def leave_unchanged(result: TableResult, manifest: Manifest | None) -> None:
 def conclude(result: TableResult, table: Table, previous: TableResult | None) -> None:
     """Settle the status, and make everything fit to be shown."""
     errors = {finding.check for finding in result.findings if finding.level == "error"}
-    if errors and (result.status != "held" or errors & {"fetch", "internal"}):
+    if errors and (result.status != "held" or errors & {"fetch", "storage"}):
         result.status = "held" if errors <= {"order", "damage"} else "failed"
     result.last_success = result.attempted if result.ok else previous.last_success if previous else None
     if result.checks:

@@ -128,10 +128,10 @@ class Reviewer:
         )
 
     def _rules(self, spool: Spool) -> Rules:
-        outranked = spool.delivery.outranked
+        outranked, drops = spool.delivery.outranked, self.options.drop_withdrawn and not self.mirrors_absence
         return Rules(
-            revise=self.mode != "append" or self.accept or spool.delivery.mends or self.options.drop_withdrawn,
-            mirror_absence=self.mirrors_absence or self.options.drop_withdrawn,
+            revise=self.mode != "append" or self.accept or spool.delivery.mends or drops,
+            mirror_absence=self.mirrors_absence or drops,
             outranked=outranked if isinstance(outranked, bool) else arrow.joined(outranked, self.draft.layout.key),
         )
 

@@ -27,7 +27,7 @@ STEPS = {
     "append": "Saving",
     "update_log": "Recording the run",
 }
-_TABLES_AT_ONCE = 64
+_TABLES_AT_ONCE = 512
 
 
 class Run:

@@ -26,6 +26,7 @@ CHECKS = {
     "lateness": "Revisions arrive within the lookback",
     "custom": "Your own tests pass",
     "size": "Files and repository are well within GitHub's limits",
+    "storage": "The table could be saved",
     "publish": "The bucket and warehouse are level",
     "internal": "Topup ran without a fault of its own",
 }

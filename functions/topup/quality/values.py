@@ -21,6 +21,7 @@ FLAT_PERIODS: dict[str | None, int] = {"hourly": 24, "daily": 30}
 UNIT_FACTOR = 50
 _LEAST_SPREAD = 0.1
 _FEWEST_VALUES = 8
+_ROUNDING = 4
 
 
 class ValueTests:
@@ -116,7 +117,7 @@ def _flat(found: Numbers, own: list[Spread | None], previous: list[Spread | None
     from_start = place - found.repeats + 1 == np.repeat(found.starts, np.diff(found.starts, append=len(place)))
     carries = from_start & (found.values == _each(previous, lambda s: s.last)[found.codes])
     repeats = found.repeats + np.where(carries, _each(previous, lambda s: s.last_repeats)[found.codes], 0)
-    varies = (
-        np.fmax(*(_each(spreads, lambda s: s.upper_quartile - s.lower_quartile) for spreads in (own, previous))) > 0
-    )
-    return np.asarray((repeats == periods) & (found.values != 0) & varies[found.codes])
+    spread = np.fmax(*(_each(spreads, lambda s: s.upper_quartile - s.lower_quartile) for spreads in (own, previous)))
+    # A series of small whole numbers repeats itself for days merely through rounding.
+    varies = spread[found.codes] > np.where(found.values % 1 == 0, _ROUNDING, 0)
+    return np.asarray((repeats == periods) & (found.values != 0) & varies)

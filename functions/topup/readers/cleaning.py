@@ -47,8 +47,11 @@ def clean(
         except CellError as error:
             row = rows[ROW_NUMBER][error.position].as_py() if ROW_NUMBER in rows.column_names else error.position + 1
             cell = cells[error.position].as_py()
+            advice = """ Fix it or, if it means "no value", list it under the column's "missing".""" * (
+                cell != "" and ". " not in str(error)
+            )
             raise DataError(
-                f"{name}, row {row}: the value of {column!r} {error}.", cell and f"It is {cell[:200]!r}."
+                f"{name}, row {row}: the value of {column!r} {error}.{advice}", cell and f"It is {cell[:200]!r}."
             ) from None
         rows = rows.set_column(position, column, stored)
     return rows

@@ -37,6 +37,8 @@ def read(content: bytes, settings: Reading, headers: Headers) -> tuple[pa.Table,
         line_counts.append(reader.line_num)
     skipped = headers.locate(leading, settings)
     header = leading[skipped - 1] if settings.header else []
+    if header[1:] and all(name.startswith(" ") for name in header[1:]):
+        return read(_without_padding(content, delimiter), settings.model_copy(update={"delimiter": delimiter}), headers)
     widths = Counter(len(record) for record in leading[skipped:] if any(cell.strip() for cell in record))
     expected = len(settings.names or header)
     width = expected if expected in widths or not widths else widths.most_common(1)[0][0]
@@ -50,6 +52,15 @@ def read(content: bytes, settings: Reading, headers: Headers) -> tuple[pa.Table,
     start = len("".join(lines[: line_counts[skipped]]).encode())
     cells = _cells(memoryview(content)[start:], delimiter, width, skipped + 1)
     return headers.label(cells, header, skipped + 1, settings), delimiter
+
+
+def _without_padding(content: bytes, delimiter: str) -> bytes:
+    """A file that was typed with a space after each separator, as its header shows, without those spaces."""
+    records = csv.reader(io.StringIO(content.decode(), newline=""), delimiter=delimiter, skipinitialspace=True)
+    csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(
+        [cell.lstrip(" ") for cell in record] for record in records
+    )
+    return text.getvalue().encode()
 
 
 def _delimiter(lines: list[str]) -> str:

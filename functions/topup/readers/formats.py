@@ -62,7 +62,7 @@ def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     )
     match = min(fitting, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if match is None or b"\x00" in (text := str(match).encode()):
-        raise DataError("is not text in UTF-8, UTF-16 or Windows-1252, or in the encoding set. Set source.encoding.")
+        raise DataError("holds NUL characters, or is not text in UTF-8, UTF-16 or Windows-1252. Set source.encoding.")
     return text
 
 

@@ -75,7 +75,14 @@ class Headers:
                     f"has values in column {position + 1}, which has no name. List all the names in source.names."
                 )
         kept = [position for position, name in enumerate(names) if name.strip()]
-        return self.named(cells.select(kept).rename_columns([names[position] for position in kept]), first_row)
+        rows = self.named(cells.select(kept).rename_columns([names[position] for position in kept]), first_row)
+        if settings.total_row == "keep" or not _ends_in_a_total(rows):
+            return rows
+        if not settings.total_row:
+            raise DataError(
+                f'ends in row {rows[ROW_NUMBER][-1]} with what looks like a total. Set source.total_row to "drop" or "keep".'
+            )
+        return rows.slice(0, rows.num_rows - 1)
 
     def named(self, rows: pa.Table, first_row: int = 1, numbered: bool = True) -> pa.Table:
         """The rows under the table's own column names, numbered, and without empty ones."""
@@ -102,3 +109,16 @@ class Headers:
         for name in names:
             self._exact.add(name)
             self._known.setdefault(plain(name), name)
+
+
+def _ends_in_a_total(rows: pa.Table) -> bool:
+    """Whether the last row holds the word "Total", which no other row has there, and otherwise only numbers."""
+    if rows.num_rows < 2:
+        return False
+    last = {
+        name: cell.strip() for name, cell in rows.slice(rows.num_rows - 1).to_pylist()[0].items() if name != ROW_NUMBER
+    }
+    words = [name for name, cell in last.items() if re.search(r"[^\W\d]{2}", cell)]
+    if len(words) != 1 or not re.fullmatch(r"(?i)(grand )?totals?:?", last[words[0]]):
+        return False
+    return bool(pc.sum(pc.equal(rows[words[0]], rows[words[0]][-1])).as_py() == 1)

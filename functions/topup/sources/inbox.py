@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, cmp_to_key
 from pathlib import Path
+from threading import Semaphore
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,9 @@ from topup.sources import versions
 from topup.sources.base import Context, Plan, Source, declared_layout
 from topup.state import Manifest, Receipt
 from topup.wording import listing
+
+# Tables are fetched side by side, but a file is read whole, so only a few may be in memory at once.
+_READING = Semaphore(2)
 
 
 @dataclass
@@ -187,7 +191,7 @@ class Inbox(Source):
         try:
             contents = self.read(self._files[self._identity(receipt)])
         except DataError as error:
-            return self._held(receipt, "readable", f"{error.message} The file is held.", error.detail, mends)
+            return self._held(receipt, "readable", error.message, error.detail, mends)
         receipt.ends_mid_line = contents.ends_mid_line
         return Batch(self._delivery(receipt, mends), contents.rows, Window() if self.is_snapshot else None)
 
@@ -206,13 +210,14 @@ class Inbox(Source):
 
     def read(self, file: Offered) -> Contents:
         """A file's rows as they would be stored."""
-        try:
-            contents = read_file(file.open(), self._reading, self._headers)
-        except DataError as error:
-            raise DataError(f"{file.name} {error.message}", error.detail) from None
-        contents.rows = clean(
-            contents.rows, self.context.table.columns, self.layout, file.name, contents.point_is_decimal
-        )
+        with _READING:
+            try:
+                contents = read_file(file.open(), self._reading, self._headers)
+            except DataError as error:
+                raise DataError(f"{file.name} {error.message}", error.detail) from None
+            contents.rows = clean(
+                contents.rows, self.context.table.columns, self.layout, file.name, contents.point_is_decimal
+            )
         return contents
 
     def _rows_of(self, receipt: Receipt) -> pa.Table | None:

@@ -40,6 +40,9 @@ class Url(Inbox):
     def offered(self) -> list[Offered]:
         url = self.settings.url
         if "{version}" not in url and "{date}" not in url:
+            # At one address, earlier content that comes back is a change like any other.
+            landed = [receipt for receipt in self.receipts if receipt.outcome == "landed"]
+            self.receipts = landed[-1:] + [receipt for receipt in self.receipts if receipt.outcome == "held"]
             return list(filter(None, [self._get(None)]))
         files = list(self._numbered() if "{version}" in url else self._dated())
         lost = [r for r in self.receipts if r.outcome == "held" and not any(file.name == r.name for file in files)]

@@ -80,7 +80,15 @@ class WindowedSource(Source):
             for entry in ([] if forget else manifest.progress.coverage)
         ]
         self._planner = Planner(context.table, manifest, layout, offer, context.options.clock, self._settings.start)
-        self._asks = self._planner.asks(selectors, self._settings.ended, context.options.since)
+        self._asks = self._planner.asks(selectors, self._settings.ended, since := context.options.since)
+        if context.options.drop_withdrawn and since:
+            # Rows go wherever a window is complete, so no window may reach back before the period given.
+            first = layout.calendar.number(since)
+            self._asks = [
+                replace(ask, span=(max(ask.span[0], first), ask.span[1]))
+                for ask in self._asks
+                if ask.span and ask.span[1] >= first
+            ]
         return self._asks
 
     def fetch(self) -> Iterator[Batch]:
@@ -151,6 +159,8 @@ class WindowedSource(Source):
             coverage[name] = Coverage(selector, calendar.texts(now))
         head = calendar.text(offer.last)
         _, audit_next, audit_runs_left = planner.audit()
+        if self.context.options.drop_withdrawn:
+            audit_next, audit_runs_left = before.audit_next, before.audit_runs_left
         manifest.progress = msgspec.structs.replace(
             before,
             coverage=list(coverage.values()),

@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from topup.grid import Grid
 from topup.series import emptied, updated_series
 from topup.state import Blob, Layout, Manifest
 from topup.store import csvfile, metadata
-from topup.store.commit import Transaction
+from topup.store.commit import Transaction, settled
 from topup.store.table import StoredTable
 from topup.summaries import Numbers, Summary, summarise
 from topup.wording import size
@@ -121,7 +122,12 @@ class Draft(StoredTable):
         for path, file in self.extra_files.items():
             shutil.copyfile(file, change.place(path))
         change.place(metadata.manifest_path(self.name)).write_bytes(metadata.encode(manifest))
-        change.commit()
+        with settled(self.project):
+            change.commit()
+            wanted = {self.cached(blob) for blob in after.values()}
+            for outdated in set(self.project.scratch.glob(f"cache/{self.name}/*.csv")) - wanted:
+                with suppress(OSError):
+                    outdated.unlink()
 
     def _keep(self, change: Transaction, path: str, blob: Blob) -> None:
         source = self.locate(blob, path)

@@ -38,7 +38,8 @@ def previous_results(project: Project) -> dict[str, TableResult]:
 def write_latest(project: Project, record: RunRecord, log: bool = False) -> None:
     """Save the record as the latest and, if asked, add it to the log, both or neither."""
     with settled(project):
-        known = previous_results(project) | record.tables
+        known = previous_results(project)
+        known |= {name: _standing(result, known.get(name)) for name, result in record.tables.items()}
         tables = {name: known[name] for name in project.raw_settings()["tables"] if name in known}
         change = Transaction(project, project.scratch / "log")
         change.place(LATEST).write_bytes(metadata.encode(msgspec.structs.replace(record, tables=tables), depth=4))
@@ -72,6 +73,20 @@ def table_rows(project: Project, months: int) -> Iterator[dict[str, str]]:
     for path in sorted(project.root.glob("metadata/log/*.csv"))[-months:]:
         with path.open(encoding="utf-8", errors="replace", newline="") as file:
             yield from (row for row in csv.DictReader(file) if row.get("health"))
+
+
+def _standing(result: TableResult, before: TableResult | None) -> TableResult:
+    """Loading a file by hand asks nothing of the source, so it clears none of the source's problems."""
+    if not before or result.kinds != ["load"] or before.kinds == ["load"] or not before.problems:
+        return result
+    status = result.status if before.ok else before.status
+    return msgspec.structs.replace(
+        result,
+        kinds=["load", "earlier problems"],
+        status=status,
+        last_success=before.last_success,
+        findings=before.problems + result.findings,
+    )
 
 
 def _rows(record: RunRecord) -> Iterator[dict[str, object]]:

@@ -1,0 +1,1 @@
+"""Helpers and loopback servers for the tests."""
