@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import commands, files, refreshes
+from benchmarks import commands, files, publishing, refreshes
 from benchmarks.harness import STAND_IN, Bench
 
 BENCHMARKS = {
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "paced": refreshes.paced_backfill,
     "report": refreshes.with_report,
     "growth": refreshes.repository_growth,
+    "publish": publishing.daily_publish,
     "history": commands.as_history_grows,
     "wide": commands.many_series_and_tables,
     "files": files.large_files,
@@ -22,6 +23,7 @@ parser = argparse.ArgumentParser(prog="./run bench")
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; all if left out")
 parser.add_argument("--repeat", type=int, default=3, help="runs for each median")
 parser.add_argument("--generated", action="store_true", help="use generated data even where the real data is there")
+parser.add_argument("--postgres", metavar="URL", help="a scratch database, in which a table t is made")
 parser.add_argument("--peer", required=True, help=argparse.SUPPRESS)
 arguments = parser.parse_args()
 if unknown := set(arguments.names) - set(BENCHMARKS):
@@ -33,5 +35,5 @@ print(f"{os.cpu_count()} cores; medians of {arguments.repeat}; {'real' if real e
 print("| Work | Topup | Compared with | Result |\n|---|---|---|---|")
 for name in arguments.names or BENCHMARKS:
     with TemporaryDirectory() as folder:
-        for row in BENCHMARKS[name](Bench(Path(folder), arguments.repeat, real, arguments.peer)):
+        for row in BENCHMARKS[name](Bench(Path(folder), arguments.repeat, real, arguments.peer, arguments.postgres)):
             print(f"| {' | '.join(map(str, row))} |", flush=True)

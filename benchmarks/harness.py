@@ -98,6 +98,7 @@ class Bench:
     repeat: int
     real: bool
     peer_python: str
+    postgres: str | None
 
     def project(self, name: str, more: dict[str, Any] | None = None, **tables: Any) -> Path:
         """A project with these settings; a new one unless the name has been used."""

@@ -37,9 +37,15 @@ def page() -> str:
     for name, heading in SECTIONS.items():
         model = models[name]
         lines += [f"## {heading}", "", model["description"], "", "| Setting | Meaning | Default |", "|---|---|---|"]
-        lines += [
-            _row(setting, about, setting in model.get("required", [])) for setting, about in model["properties"].items()
-        ]
+        for setting, about in model["properties"].items():
+            referred = models.get(about.get("$ref", "").rpartition("/")[2], {})
+            lines.append(
+                _row(
+                    setting,
+                    {"description": referred.get("description", "")} | about,
+                    setting in model.get("required", []),
+                )
+            )
         lines.append("")
     return "\n".join(lines)
 

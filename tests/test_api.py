@@ -205,6 +205,8 @@ def test_an_api_that_serves_only_its_latest_rows_loses_no_history(repo, web):
         ]
         result = repo.refresh()
     assert counts(result) == (2, 0, 1)
+    web.pages["/rows"] = []
+    assert "sent no rows" in findings(repo.refresh())[0]
 
 
 def example(repo, web, name, **changes):

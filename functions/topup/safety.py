@@ -16,7 +16,8 @@ EIA_KEY = "EIA_API_KEY"
 
 # A shorter value, such as a test key "k", occurs in ordinary text by chance.
 _SHORTEST_SECRET = 8
-_KEY_IN_URL = re.compile(r"(?i)\b(api[_-]?key|(?:access_)?token|password)=[^&\s\"'\\]+")
+# EIA has echoed other people's keys, which no list of our own secrets would catch.
+_ANY_KEY = re.compile(r"""(?i)\b(api[_-]?key=|api_key"\s*:\s*")[^&\s"'\\]+""")
 _watched = {EIA_KEY, "GITHUB_TOKEN", "PGPASSWORD", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
 
 
@@ -67,7 +68,7 @@ def redact(text: str) -> str:
     """The text with every secret replaced by stars."""
     for spelling in secret_spellings():
         text = text.replace(spelling, "***")
-    return _KEY_IN_URL.sub(r"\1=***", text)
+    return _ANY_KEY.sub(r"\1***", text)
 
 
 def secret_in(content: bytes) -> str | None:

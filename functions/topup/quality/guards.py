@@ -80,7 +80,7 @@ class Guards:
     @property
     def way_out(self) -> str:
         return (
-            "The next good one lands by itself. "
+            "The next good delivery lands by itself. "
             f"If the change is meant, run `topup refresh --table {self.name} --accept`."
         )
 

@@ -74,13 +74,17 @@ class Headers:
                 raise DataError(
                     f"has values in column {position + 1}, which has no name. List all the names in source.names."
                 )
+        # Files that were joined end to end repeat their header. Blanking it keeps the rows' numbers.
+        if len(header) == cells.num_columns > 1 and pc.any(pc.equal(cells[0], header[0])).as_py():
+            repeats = pc.equal(arrow.joined(cells, cells.column_names), arrow.SEPARATOR.join(header))
+            cells = pa.table([pc.if_else(repeats, "", column) for column in cells.columns], cells.column_names)
         kept = [position for position, name in enumerate(names) if name.strip()]
         rows = self.named(cells.select(kept).rename_columns([names[position] for position in kept]), first_row)
         if settings.total_row == "keep" or not _ends_in_a_total(rows):
             return rows
         if not settings.total_row:
             raise DataError(
-                f'ends in row {rows[ROW_NUMBER][-1]} with what looks like a total. Set source.total_row to "drop" or "keep".'
+                f'ends in a total, in row {rows[ROW_NUMBER][-1]}. Set source.total_row to "drop" or "keep".'
             )
         return rows.slice(0, rows.num_rows - 1)
 

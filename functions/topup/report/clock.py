@@ -1,5 +1,6 @@
 """Times and periods as a reader sees them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -20,4 +21,6 @@ class Clock:
         """A moment in the display zone. A day, month or year is the same everywhere, and stays as it is."""
         if not time or len(time) <= len("2024-01-01"):
             return time or "none yet"
-        return f"{self.local(time):%Y-%m-%d %H:%M %Z}"
+        with suppress(ValueError, OverflowError):
+            return f"{self.local(time):%Y-%m-%d %H:%M %Z}"
+        return time

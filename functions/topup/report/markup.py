@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,7 @@ from topup import safety, wording
 
 # Quarto expands {{< shortcodes >}} even in raw HTML, and three backticks would end the raw block.
 _QUARTO_SYNTAX = str.maketrans({character: f"&#{ord(character)};" for character in "{}`$\r\n"} | {"\0": ""})
+_TIME = re.compile(r"(?<= )(?:19|20)\d\d-\d\d-\d\dT\d\d:\d\d:\d\dZ")
 
 
 def text(value: Any) -> Markup:
@@ -23,13 +25,14 @@ def text(value: Any) -> Markup:
     return Markup(str(escape(safety.redact("" if value is None else str(value)))).translate(_QUARTO_SYNTAX))
 
 
-def prose(message: str) -> Markup:
-    """A message, with the commands that it names set as code."""
+def prose(message: str, clock: Callable[[str], str] = str) -> Markup:
+    """A message, with the commands that it names set as code and its other times in the display zone."""
     parts = re.split(r"`((?:topup|git) [^`]*)`", message)
-    return Markup(
-        "".join(
-            f"<code>{text(part)}</code>" if position % 2 else str(text(part)) for position, part in enumerate(parts)
-        )
+    return Markup("").join(
+        Markup("<code>{}</code>").format(text(part))
+        if position % 2
+        else text(_TIME.sub(lambda time: clock(time[0]), part))
+        for position, part in enumerate(parts)
     )
 
 

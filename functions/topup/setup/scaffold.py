@@ -85,8 +85,6 @@ def update_secrets(project: Project) -> None:
 def secrets_named(project: Project) -> list[str]:
     text = json.dumps(project.raw_settings())
     names = set(safety.SECRET_NAME.findall(text)) | ({safety.EIA_KEY} if '"type": "eia"' in text else set())
-    if "s3://" in text:
-        names |= {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"}
     # The render step never sees the job's token, whatever the settings ask for.
     return sorted(name for name in names if not name.upper().startswith("GITHUB_"))
 

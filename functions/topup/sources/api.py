@@ -21,7 +21,7 @@ from topup.planning import Ask, Offer
 from topup.readers.cleaning import clean
 from topup.readers.header import Headers
 from topup.readers.structured import cell_text
-from topup.record import DeliveryResult
+from topup.record import DeliveryResult, Finding
 from topup.selection import describe, distinct
 from topup.sources.api_pages import PagedReader, Request
 from topup.sources.base import Context, Plan, declared_layout
@@ -95,7 +95,11 @@ class JsonApi(WindowedSource):
     def _answer(self, ask: Ask, rows: pa.Table) -> Answer:
         table, stored, selector = self.context.table, self.context.manifest.layout.columns, ask.selectors[0]
         if not rows.num_rows:
-            return Answer(ask, None, complete=not ask.for_holes and bool(ask.span or table.mode == "replace"))
+            is_window = bool(ask.span or table.mode == "replace")
+            if not is_window and stored:
+                message = f"The API sent no rows for {describe(selector)}. The stored ones are kept."
+                self.findings.append(Finding("fetch", "warning", message))
+            return Answer(ask, None, complete=is_window and not ask.for_holes)
         rows = Headers(table, stored).named(rows, numbered=False)
         for position, (name, value) in enumerate(selector.items()):
             rows = rows.drop_columns([name] if name in rows.column_names else []).add_column(

@@ -28,7 +28,7 @@
       font: { color: colour("soft"), family: getComputedStyle(document.body).fontFamily, size: 12 },
       hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("ink") } },
       title: { text: plain(unit), x: 0, xref: "container", xanchor: "left", y: 1, yanchor: "top", pad: { t: 6, l: 2 }, font: { size: 12 } },
-      legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom" },
+      legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom", tracegroupgap: 0 },
       dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
       xaxis: { ...axis, showgrid: false }, yaxis: { ...axis, separatethousands: true }, shapes: [],
     };
@@ -83,7 +83,7 @@
         if (chosen.length) { marks.add(kind); trace(chosen, { mode: "markers", marker, meta: kind, ...extra }, kind); }
       };
       const band = banded ? { fill: "toself", fillcolor: `${tone}2e`, hoveron: "points" } : {};
-      trace(points, { mode: points.length < 40 ? "lines+markers" : "lines", line: { color: tone, width: 1.4 }, marker: { size: 4 }, showlegend: true, ...band });
+      trace(points, { mode: points.length < 40 ? "lines+markers" : "lines", line: { color: tone, width: 1.4 }, marker: { size: 4 }, showlegend: line.unit !== line.column || drawn.length > 1, ...band });
       const known = points.filter(([, value]) => value !== null);
       const revised = new Set(line.revised);
       if (!banded) {
@@ -139,6 +139,7 @@
       if (mine !== turn) return;
       const made = figures(payloads, view, clock);
       plots.querySelectorAll(".plot").forEach(Plotly.purge);
+      plots.classList.toggle("many", made.length > 2);
       plots.replaceChildren(...made.map(() => Object.assign(document.createElement("div"), { className: "plot", role: "img" })));
       made.forEach(({ traces, layout }, index) => {
         plots.children[index].ariaLabel = `Chart of ${settings.table}. The same numbers are in its download.`;
