@@ -33,7 +33,11 @@ def main() -> None:
     # Arrow's own allocator keeps a heap for each thread, which doubles a backfill's memory and slows it.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
-        app(prog_name="topup")
+        if sys.argv[1:] in (["status"], ["status", "--json"]):
+            # Typer imports pydantic to read any option, which would be a third of this command's time.
+            reading.status(as_json="--json" in sys.argv)
+        else:
+            app(prog_name="topup")
     except TopupError as error:
         say(*f"Error: {error}".splitlines(), error=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)
