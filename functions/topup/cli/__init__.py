@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` and `status` start at once."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -32,6 +34,10 @@ def main() -> None:
     """Exit with 0 if all is well, 1 if something failed or is held, and 2 for bad settings or usage."""
     # Arrow's own allocator keeps a heap for each thread, which doubles a backfill's memory and slows it.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Most objects are made by imports and live to the end. Searching them for cycles, on the way and
+    # again at exit, is wasted.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         if sys.argv[1:] in (["status"], ["status", "--json"]):
             # Typer imports pydantic to read any option, which would be a third of this command's time.

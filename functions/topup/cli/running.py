@@ -1,5 +1,6 @@
 """The commands that run the five steps or draw the report."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -91,6 +92,8 @@ def github(step: Literal["refresh", "deliver"]) -> None:
 
 
 def _run(options: "Options") -> "RunRecord":
+    # NumPy would start threads for linear algebra, which spin while the run has work for both cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from topup.arrow import skip_pandas_probe
 
     skip_pandas_probe()
