@@ -18,12 +18,27 @@ def filled(eia):
 
 @pytest.mark.parametrize("fault", ["503", "429", "cut", "html", "error200", "overcount", "empty", "short"])
 def test_one_run_gets_through_each_fault(repo, filled, fault):
-    filled.fault = lambda number, query: fault if number % 3 == 1 else None
+    met = set()
+
+    def once_for_each_window(number, query):
+        window = query.get("start"), query.get("end"), query["offset"]
+        is_new = window not in met and len(met) < 8
+        met.add(window)
+        return fault if is_new else None
+
+    filled.fault = once_for_each_window
     repo.configure(t=filled.table())
     repo.refresh(now=NOW)
-    if fault == "empty":  # Three empty replies in a row about one window leave it for the next run.
-        repo.refresh(now=NOW)
     assert repo.rows() == filled.expected()
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_source_that_is_empty_every_other_time(repo, eia, first):
+    eia.fill("2023-09-07T00", 1, [f"{number:05}" for number in range(11_000)])
+    eia.fault = lambda number, query: "empty" if number % 2 == first else None
+    repo.configure(t=eia.table())
+    repo.refresh(now=NOW)
+    assert repo.rows() == eia.expected()
 
 
 @pytest.mark.parametrize("fault", ["overcount", "short"])

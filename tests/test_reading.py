@@ -71,7 +71,7 @@ def test_query_is_exact_in_each_format(repo, history):
         repo.topup("query", statement, *then, "--format", "csv").stdout
         == "id,total,latest\n007,12345678901234567.99,2024-02-05\n"
     )
-    assert json.loads(repo.topup("query", statement, "--format", "json").stdout) == [
+    assert json.loads(repo.topup("query", statement, "--json").stdout) == [
         {"id": "007", "total": 0.2, "latest": "2024-03-06"}
     ]
     assert repo.topup("query", "select count(*) n from t").stdout == "n\n-\n2\n"

@@ -80,6 +80,7 @@ def export(
 def query(
     sql: str,
     style: Style = Format.TABLE,
+    as_json: Annotated[bool, Option("--json", help="Short for --format json.")] = False,
     as_of: AsOf = None,
     warehouse: Annotated[bool, Option("--warehouse", help="Run it on the warehouse.")] = False,
 ) -> None:
@@ -90,7 +91,7 @@ def query(
     if warehouse and as_of:
         raise UsageError("The warehouse holds only today's tables, so --as-of cannot go with --warehouse.")
     answer = _ask_warehouse(Project(), sql) if warehouse else _ask_files(Project(), sql, as_of)
-    print_rows(answer.column_names, _rows(answer), style)
+    print_rows(answer.column_names, _rows(answer), Format.JSON if as_json else style)
 
 
 def diff(

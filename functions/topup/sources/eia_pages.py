@@ -82,7 +82,7 @@ class WindowReader:
         # A full page. Keep its whole periods, and cut what follows into windows of about a page each:
         # those need no offsets, so rows that arrive meanwhile cannot shift them.
         periods = page.grid.periods
-        if (np.diff(periods) < 0).any():
+        if (np.diff(periods, prepend=first) < 0).any():
             return Answer(ask, self._continued(ask, page, length))
         end = max(int(periods[0]), int(periods[-1]) - 1)
         done = replace(ask, span=(first, min(end, last)))
@@ -149,6 +149,9 @@ class WindowReader:
             parameters += [(f"sort[{position}][column]", column), (f"sort[{position}][direction]", direction)]
         parameters += [("offset", str(offset)), ("length", str(length))]
         page, grid = self.client.get(self.url, self._parse, parameters)
+        # A request that checks or continues another expects rows, so its own emptiness is doubted at once.
+        if not page.rows.num_rows and (offset or length < PAGE_ROWS):
+            page, grid = self.client.get(self.url, self._parse, parameters[::-1])
         if first is not None and last is not None:
             self.notice(page, grid)
         return _Page(grid, page.total)
