@@ -6,6 +6,7 @@ import pytest
 
 from support.eia import ROUTE
 from support.repo import KEY, counts, findings, numbered_rows
+from topup.setup.eia_link import parse_link
 
 WORKFLOW = ".github/workflows/refresh.yml"
 
@@ -42,6 +43,12 @@ def test_an_eia_link_becomes_a_report_with_no_editing(started, eia):
         "EIA has no subba 'Z'"
         in started.topup("add", link.replace("B;", "Z;"), "--base-url", eia.base_url, status=2).stderr
     )
+
+
+def test_a_link_that_only_looks_like_eias_is_not_sent_the_key():
+    query = "/v2/electricity/retail-sales/data/?frequency=monthly&data[0]=price"
+    assert parse_link(f"https://api.eia.gov.example.org{query}", None) is None
+    assert parse_link(f"http://api.eia.gov{query}", None).base_url == "https://api.eia.gov/v2/"
 
 
 def test_only_combinations_that_exist_are_added(started, eia):

@@ -230,6 +230,14 @@ def test_a_broken_cell_of_the_users_does_not_stop_the_status(small, visit):
     assert "could not be rendered" in page.inner_text(".problems")
 
 
+def test_a_damaged_table_does_not_stop_the_status(small, visit):
+    small.refresh(now=NOW)
+    small.write("data/t/all.csv", "edited")
+    small.topup("report")
+    assert "Its rows cannot be shown" in visit(small, SOON).inner_text("#table-t")
+    assert small.files("_site/data") == {}
+
+
 def test_a_site_that_holds_a_secret_is_deleted(small):
     small.write(
         "refresh.qmd", small.read("refresh.qmd") + '\n```{python}\nprint("{" + "{< env EIA_API_KEY >}}")\n```\n'

@@ -87,7 +87,6 @@ class TableResult(Counts, kw_only=True):
     rows_after: int = 0
     newest: str | None = None
     last_success: str | None = None
-    last_change: str | None = None
     private: bool = False
     kinds: list[str] = []
     asked: TextSpan | None = None

@@ -51,7 +51,7 @@ def add(
     from topup import arrow
     from topup.config.edit import pretty
     from topup.config.load import load_settings
-    from topup.setup import eia_link, file_link
+    from topup.setup import eia_link, eia_table, file_link
     from topup.setup.proposal import accept
 
     arrow.skip_pandas_probe()
@@ -63,7 +63,7 @@ def add(
         {"header": False} if no_header else {}
     )
     if link := eia_link.parse_link(target, base_url):
-        proposal = eia_link.propose(link, settings, name)
+        proposal = eia_table.propose(link, settings, name)
     elif target.startswith(("http://", "https://")):
         proposal = file_link.propose_url(target, settings, name, reading)
     else:

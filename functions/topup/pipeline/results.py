@@ -97,7 +97,7 @@ def conclude(result: TableResult, table: Table, previous: TableResult | None) ->
 
 
 def _describe_manifest(result: TableResult, manifest: Manifest) -> None:
-    result.rows_after, result.last_change, result.newest = manifest.rows, manifest.changed, manifest.newest
+    result.rows_after, result.newest = manifest.rows, manifest.newest
 
 
 def _shown(finding: Finding, private: bool) -> Finding:

@@ -88,9 +88,10 @@ def table_view(project: Project, name: str, result: TableResult, clock: Clock, r
             view.resource = (
                 resource(table, view.downloads) if all(download.on_site for download in view.downloads) else None
             )
-    except TopupError as error:
-        # The status must be published even when the rows cannot be read.
-        view.unavailable = error.message
+    except Exception as error:
+        # The status must be published even when the rows cannot be read or drawn.
+        cause = error.message if isinstance(error, TopupError) else f"Drawing them raised {type(error).__name__}."
+        return TableView(name, result, view.checks, unavailable=cause)
     return view
 
 

@@ -8,7 +8,7 @@ from topup.config.load import load_settings
 from topup.config.sources import EIA_URL, EiaSource
 from topup.errors import UsageError
 from topup.project import Project
-from topup.setup.eia_link import eia_client
+from topup.setup.eia_table import eia_client
 from topup.sources.eia import get_route
 from topup.sources.eia_replies import Entry
 

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from topup.changes import Comparison
+from topup.errors import TopupError
 from topup.grid import NO_PERIOD, Grid
 from topup.state import Layout
 from topup.store import csvfile
@@ -69,13 +70,18 @@ class RevisionWriter:
 
 def days_late(layout: Layout, period: int, found: datetime) -> int:
     """Whole days, rounded up, from the end of a period to the run that found its revision."""
-    return max(0, -((layout.calendar.end(period) - found) // timedelta(days=1)))
+    if period >= layout.calendar.at(found):
+        return 0
+    return -((layout.calendar.end(period) - found) // timedelta(days=1))
 
 
 def recent_revisions(table: StoredTable, most_files: int) -> Iterator[pa.Table]:
-    """The newest revision files, newest first."""
+    """The newest revision files, newest first. A damaged one is for `topup verify` to report."""
     for name in list(table.manifest.revisions)[::-1][:most_files]:
-        path = table.revision_file(name)
+        try:
+            path = table.revision_file(name)
+        except TopupError:
+            continue
         with path.open(encoding="utf-8", newline="") as file:
             columns = next(csv.reader(file))
         yield csvfile.read(path, columns)
