@@ -150,6 +150,14 @@ def test_more_series_than_a_page_holds(repo, eia):
     assert repo.refresh(now=NOW)["unchanged"] == 15006
 
 
+def test_pages_of_several_megabytes(repo, eia):
+    eia.fill("2023-01-01T00", 3000)
+    eia.label = "A long description. " * 50
+    repo.configure(t=eia.table())
+    repo.refresh(now="2023-05-07")
+    assert repo.rows() == eia.expected()
+
+
 def test_requests_are_few_sorted_on_the_full_key_and_paced(repo, eia):
     eia.fill("2023-01-01T00", 6000, "ABCD")
     repo.configure(t=eia.table("ABCD", {"requests_per_second": 10}))

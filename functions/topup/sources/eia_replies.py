@@ -10,13 +10,14 @@ import msgspec
 import pyarrow as pa
 import pyarrow.json
 
-from topup import safety
+from topup import arrow, safety
 from topup.errors import TopupError, TransientError
 from topup.periods import Frequency
 from topup.sources.http import Reply, place
 
 T = TypeVar("T")
 
+_ROW = msgspec.json.Decoder(dict[str, Any], float_hook=str)
 _NO_LABEL = re.compile(r"(^|-)units?$|^dataFlag|Id$")
 _FREQUENCIES: dict[str, Frequency] = {
     'YYYY-MM-DD"T"HH24': "hourly",
@@ -63,8 +64,8 @@ class Route(msgspec.Struct, rename="camel"):
         return {name: (about.get("units") if isinstance(about, dict) else "") or "" for name, about in columns.items()}
 
 
-class _Rows(msgspec.Struct, Generic[T]):
-    data: list[T]
+class _Rows(msgspec.Struct):
+    data: list[msgspec.Raw]
     total: int | str | None = None
 
 
@@ -81,12 +82,11 @@ class Page:
 
     rows: pa.Table
     total: int
-    body: bytes
+    unparsed: list[msgspec.Raw]
 
     def whole_rows(self, positions: Sequence[int]) -> list[dict[str, Any]]:
         """Some rows with all their fields, labels and units included."""
-        raw = _decoder(_Rows[msgspec.Raw]).decode(self.body).response.data
-        return [msgspec.json.decode(safety.redact(bytes(raw[position]).decode())) for position in positions]
+        return [msgspec.json.decode(safety.redact(bytes(self.unparsed[position]).decode())) for position in positions]
 
 
 def read_route(reply: Reply) -> Route:
@@ -96,15 +96,16 @@ def read_route(reply: Reply) -> Route:
 
 def read_page(reply: Reply, key: Sequence[str], values: Sequence[str]) -> Page:
     """A page of data. Numbers keep the digits that were sent; null becomes blank."""
-    columns = (*key, *values)
-    page = _all_text(reply.body, columns) if reply.status == 200 else None
-    if page is None:
-        # An error, or an older kind of reply that holds JSON numbers.
-        response = _response(reply, _Rows[dict[str, Any]])
-        rows = [{name: None if cell is None else str(cell) for name, cell in row.items()} for row in response.data]
-        page = _all_text(msgspec.json.encode({"response": {"total": str(response.total), "data": rows}}), columns)
-    assert page
-    return page
+    response = _response(reply, _Rows)
+    try:
+        rows = _columns(b"\n".join(response.data), [*key, *values])
+    except pa.ArrowInvalid:
+        try:
+            rows = _columns(b"\n".join(map(_numbers_as_text, response.data)), [*key, *values])
+        except (ValueError, RecursionError):
+            raise TransientError("it sent rows that cannot be read") from None
+    total = str(response.total)
+    return Page(rows, int(total) if total.isdecimal() else rows.num_rows, response.data)
 
 
 def labels_and_units(
@@ -117,29 +118,24 @@ def labels_and_units(
     return labels, {name: unit for name, unit in units.items() if unit}
 
 
-def _all_text(body: bytes, columns: Sequence[str]) -> Page | None:
-    """The page, if it is the usual kind. Arrow reads it without making a Python object for each cell."""
-    row = pa.struct(dict.fromkeys(columns, pa.string()))
-    schema = pa.schema({"response": pa.struct({"total": pa.string(), "data": pa.list_(row)}), "error": pa.null()})
-    try:
-        (response,) = pyarrow.json.read_json(
-            pa.BufferReader(body),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(body) + 1),
-            pyarrow.json.ParseOptions(
-                explicit_schema=schema, newlines_in_values=True, unexpected_field_behavior="ignore"
-            ),
-        )["response"]
-        if not response.is_valid or not response["data"].is_valid:
-            return None
-        rows = pa.table(
-            [column.fill_null("") if column.null_count else column for column in response["data"].values.flatten()],
-            list(columns),
-        )
-        rows.validate(full=True)
-    except ValueError:
-        return None
-    total = response["total"].as_py() or ""
-    return Page(rows, int(total) if total.isdecimal() else rows.num_rows, body)
+def _columns(lines: bytes, columns: list[str]) -> pa.Table:
+    """Arrow makes no Python object for each cell. It is given one row a line, as it refuses a document over 1 MB."""
+    schema = pa.schema(dict.fromkeys(columns, pa.string()))
+    if not lines:
+        return arrow.empty(columns)
+    rows = pyarrow.json.read_json(
+        pa.BufferReader(lines),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
+        pyarrow.json.ParseOptions(explicit_schema=schema, newlines_in_values=True, unexpected_field_behavior="ignore"),
+    )
+    rows.validate(full=True)
+    return pa.table([column.fill_null("") if column.null_count else column for column in rows.columns], columns)
+
+
+def _numbers_as_text(row: msgspec.Raw) -> bytes:
+    """Before 2024, and on some routes still, EIA sends JSON numbers."""
+    cells = _ROW.decode(row)
+    return msgspec.json.encode({name: None if cell is None else str(cell) for name, cell in cells.items()})
 
 
 @cache
