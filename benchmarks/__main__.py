@@ -1,10 +1,12 @@
 """Runs the chosen benchmarks and prints a Markdown table."""
 
 import argparse
+import compileall
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import topup
 from benchmarks import commands, files, publishing, refreshes
 from benchmarks.harness import STAND_IN, Bench
 
@@ -30,6 +32,8 @@ if unknown := set(arguments.names) - set(BENCHMARKS):
     parser.error(f"there is no benchmark {unknown.pop()}")
 
 os.environ["EIA_API_KEY"] = "benchmark-key"
+# As an installed package is, and as the peer is, even where Python is told not to write bytecode.
+compileall.compile_dir(Path(topup.__file__).parent, quiet=1)
 real = STAND_IN.exists() and not arguments.generated
 print(f"{os.cpu_count()} cores; medians of {arguments.repeat}; {'real' if real else 'generated'} hourly demand.\n")
 print("| Work | Topup | Compared with | Result |\n|---|---|---|---|")

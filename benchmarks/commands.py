@@ -74,8 +74,6 @@ def many_series_and_tables(bench: Bench) -> Iterator[Row]:
 
 def _side_by_side(usual: dict[str, Cost], large: dict[str, Cost], label: str) -> Iterator[Row]:
     for work, cost in usual.items():
-        ratios = (
-            f"{large[work].seconds / cost.seconds:.2f}× the time, {large[work].megabytes / cost.megabytes:.2f}× the "
-            "memory"
-        )
+        time, memory = large[work].seconds / cost.seconds, large[work].megabytes / cost.megabytes
+        ratios = f"{time:.2f}× the time, {memory:.2f}× the memory"
         yield work, cost, f"{label}: {large[work]}", ratios

@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 
 from benchmarks.harness import GIT, TOPUP, Bench, Cost, Row, commit, middle, stored_rows, timed
-from topup.report.quarto import quarto_command
+from topup.report.installing import quarto_command
 
 _DAYS_COMMITTED = 90
 _EMPTY_DOCUMENT = "---\nformat: {html: {minimal: true, theme: none}}\n---\n\n```{python}\nimport pandas\n```\n"

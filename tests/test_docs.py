@@ -2,8 +2,9 @@
 
 import json
 import re
-import runpy
 import shlex
+import subprocess
+import sys
 
 import pytest
 import typer
@@ -40,9 +41,11 @@ def test_every_command_and_option_is_documented():
         ), name
 
 
-def test_every_setting_is_documented():
-    generated = runpy.run_path(ROOT / "docs" / "settings_page.py")["page"]()
-    assert page("settings.md") == generated, "run docs/settings_page.py"
+def test_every_setting_is_documented(tmp_path):
+    subprocess.run([sys.executable, ROOT / "docs" / "generate.py", tmp_path], check=True)
+    for path in ("series.schema.json", "docs/settings.md"):
+        assert (tmp_path / path).read_bytes() == (ROOT / path).read_bytes(), "run `./run docs`"
+    generated = page("settings.md")
     assert not re.search(r"^\| `\S+` \|  \|", generated, re.M), "a setting has no description"
 
 

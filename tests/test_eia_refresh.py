@@ -108,7 +108,7 @@ def test_mistyped_facet_value_fails_while_the_rest_lands(repo, filled):
             "source.series[0] names 'suba', which is not a facet here. Did you mean 'subba'?",
         ),
         ({"values": ["price"]}, "source.values names 'price', which is not a data column here. Valid choices: value."),
-        ({"frequency": "monthly"}, "source.frequency is not one that the route has."),
+        ({"frequency": "monthly"}, "source.frequency names 'monthly', which is not a frequency that the route has."),
         ({"route": "grid/nothing"}, "with status 404"),
         ({"series": [{"subba": "A"}], "start": "2030"}, "EIA has no rows for subba=A from 2030 on"),
     ],

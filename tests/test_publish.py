@@ -107,7 +107,7 @@ def test_versions_are_archived_and_latest_follows(repo, bucket):
     repo.write("inbox/t/v133.csv", "id,name\n")
     assert published(repo.refresh_all(status=1), "bucket")["status"] == "unchanged"
     assert contents(bucket) == expected
-    bucket.upload(second.replace("v1\n", "v2\n").encode(), "t/latest.csv")
+    bucket.write("t/latest.csv", second.replace("v1\n", "v2\n").encode())
     repo.topup("publish")
     assert contents(bucket) == expected
 
@@ -147,10 +147,10 @@ def test_only_changed_partitions_are_synced(repo, eia, bucket):
 )
 def test_files_can_come_from_a_bucket(repo, bucket):
     repo.configure(t=files_table("append", key=["id"], source={"path": f"{bucket.url}/inbox/*.csv"}))
-    bucket.upload(numbered_rows(range(3)).encode(), "inbox/a.csv")
+    bucket.write("inbox/a.csv", numbered_rows(range(3)).encode())
     assert counts(repo.refresh()) == (3, 0, 0)
     assert repo.refresh()["files"] == []
-    bucket.upload(numbered_rows(range(3, 6)).encode(), "inbox/a.csv")
+    bucket.write("inbox/a.csv", numbered_rows(range(3, 6)).encode())
     assert counts(repo.refresh()) == (3, 0, 0)
 
 
@@ -174,7 +174,7 @@ def test_a_table_moves_to_the_bucket_and_works_as_before(repo, eia, bucket, tmp_
     # The clone's commit never arrived, and what is committed still reads.
     assert repo.rows() == clone.rows("t", "--as-of", moved) == earlier
 
-    bucket.upload(b"x", f"t/objects/{repo.manifest()['partitions']['2024-01']['hash']}.csv")
+    bucket.write(f"t/objects/{repo.manifest()['partitions']['2024-01']['hash']}.csv", b"x")
     assert "was changed after Topup wrote it" in repo.topup("verify", status=1).stdout
 
 

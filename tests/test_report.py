@@ -10,7 +10,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from support.repo import KEY, files_table, numbered_rows
-from topup.report.quarto import quarto_command
+from topup.report.installing import quarto_command
 
 NOW, SOON = "2024-03-10T02:00Z", "2024-03-10T05:00Z"
 HOSTILE = (

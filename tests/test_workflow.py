@@ -13,7 +13,7 @@ import yaml
 from support.github import FakeGitHub, with_remote
 from support.programs import find_program
 from support.repo import KEY, ROOT, Repo, files_table, numbered_rows
-from topup.report.quarto import quarto_command
+from topup.report.installing import quarto_command
 
 WORKFLOW = ".github/workflows/refresh.yml"
 

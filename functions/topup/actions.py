@@ -20,9 +20,8 @@ def repository() -> dict[str, Any]:
 def is_rehearsal() -> bool:
     """A dry run, or a run on another branch: nothing is committed, deployed or alerted."""
     default = repository().get("default_branch")
-    return os.environ.get("TOPUP_DRY_RUN") == "true" or bool(
-        default and os.environ.get("GITHUB_REF") != f"refs/heads/{default}"
-    )
+    on_another_branch = bool(default) and os.environ.get("GITHUB_REF") != f"refs/heads/{default}"
+    return on_another_branch or os.environ.get("TOPUP_DRY_RUN") == "true"
 
 
 def annotate(level: str, title: str, message: str) -> None:
@@ -45,6 +44,11 @@ def run_url() -> str | None:
     """This run's page."""
     server, name, run = (os.environ.get(f"GITHUB_{part}") for part in ("SERVER_URL", "REPOSITORY", "RUN_ID"))
     return f"{server}/{name}/actions/runs/{run}" if server and name and run else None
+
+
+def environment_without_token() -> dict[str, str]:
+    """For a process that runs the user's code, which must never see the job's token."""
+    return {name: value for name, value in os.environ.items() if name != "GITHUB_TOKEN"}
 
 
 def _append(variable: str, text: str) -> None:

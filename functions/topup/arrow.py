@@ -1,13 +1,13 @@
 """The few Arrow operations that every layer needs. Tables hold text only, and a blank is "", never null."""
 
-import sys
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from topup.imports import hiding
 
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
@@ -17,24 +17,14 @@ NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?$"
 SEPARATOR = "\x00"
 
 
-class _NoPandas:
-    @staticmethod
-    def find_spec(name: str, *_: Any) -> None:
-        if name == "pandas":
-            raise ImportError(name)
+# The first `pa.array` imports pandas only to ask whether its argument is a Series. Arrow remembers a failure.
+with hiding("pandas"):
+    pa.array([0])
 
 
-def skip_pandas_probe() -> None:
-    """Save a third of a second in a process that may never need pandas.
-
-    The first `pa.array` imports pandas only to ask whether its argument is a Series. Arrow remembers
-    a failed import, and `to_pandas` still imports it later.
-    """
-    sys.meta_path.insert(0, _NoPandas)
-    try:
-        pa.array([0])
-    finally:
-        sys.meta_path.remove(_NoPandas)
+def know_pandas() -> None:
+    """Make Arrow recognise DataFrames after all, as a user's own function may expect."""
+    empty([]).to_pandas()
 
 
 def empty(columns: Sequence[str]) -> pa.Table:
@@ -103,3 +93,7 @@ def floats(values: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:
 def sample(rows: pa.Table, most: int = 5) -> list[dict[str, str]]:
     """The first few rows, with long cells cut short."""
     return [{name: str(cell)[:200] for name, cell in row.items()} for row in rows.slice(0, most).to_pylist()]
+
+
+def tail(rows: pa.Table, most: int) -> pa.Table:
+    return rows.slice(max(0, rows.num_rows - most))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from topup.record import Finding
+from topup.record import DeliveryResult, Finding
 from topup.spans import Span
 from topup.state import Selector
 
@@ -44,3 +44,10 @@ class Batch:
     delivery: Delivery
     rows: pa.Table | None = None
     complete: Window | None = None
+
+
+def overtaken(snapshots: dict[Delivery, DeliveryResult]) -> set[Delivery]:
+    """Of a run's snapshots, in order, the held ones after which another has landed. They need no one's attention."""
+    deliveries = list(snapshots)
+    last_good = max((place for place, each in enumerate(deliveries) if snapshots[each].status != "held"), default=0)
+    return {each for each in deliveries[:last_good] if snapshots[each].status == "held"}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from topup import safety
+from topup.atomic import whole_file
 from topup.errors import TopupError
 
 _EXTRAS = {"gs": "gcs", "s3": "s3"}
@@ -50,13 +51,20 @@ class Bucket:
         with self.errors():
             self.files.get_file(self.path(name), str(target))
 
-    def upload(self, source: Path | bytes, name: str) -> None:
+    def write(self, name: str, content: bytes) -> None:
+        """A small object."""
         with self.errors():
             if self.is_local:
                 with whole_file(Path(self.path(name))) as partial:
-                    partial.write_bytes(source) if isinstance(source, bytes) else shutil.copyfile(source, partial)
-            elif isinstance(source, bytes):
-                self.files.pipe_file(self.path(name), source)
+                    partial.write_bytes(content)
+            else:
+                self.files.pipe_file(self.path(name), content)
+
+    def upload(self, source: Path, name: str) -> None:
+        with self.errors():
+            if self.is_local:
+                with whole_file(Path(self.path(name))) as partial:
+                    shutil.copyfile(source, partial)
             else:
                 self.files.put_file(str(source), self.path(name))
 
@@ -89,18 +97,6 @@ def signature(info: dict[str, Any]) -> str:
     """From an object's listing, a text that changes whenever the object does."""
     mark = next((info[name] for name in ("ETag", "md5Hash", "crc32c", "generation", "mtime") if info.get(name)), "")
     return f"{info['size']} {mark}"
-
-
-@contextmanager
-def whole_file(target: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `target` only once it is complete."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{os.getpid()}.{target.name}")
-    try:
-        yield partial
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def missing_extra(extra: str) -> str:

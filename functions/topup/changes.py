@@ -97,6 +97,11 @@ def compare(stored: pa.Table, incoming: pa.Table, covered: Mask, layout: Layout,
     return Comparison(incoming, outcome, repeated, contradictory, rows, fresh, removed, withdrawn, revisions, refused)
 
 
+def merge_new(stored: pa.Table, incoming: pa.Table, layout: Layout) -> Comparison:
+    """Add the rows whose keys are new. Nothing is removed, and other values for a known key are refused."""
+    return compare(stored, incoming, np.zeros(stored.num_rows, np.bool_), layout, Rules(revise=False))
+
+
 def _order(rows: pa.Table, layout: Layout) -> tuple[Integers | None, bool]:
     """The sorting permutation (None if already in order), and whether all sort keys differ."""
     keys = sort_keys(arrow.conform(rows, layout.columns), layout)
@@ -161,9 +166,10 @@ def _frozen(keys: pa.Array, rules: Rules) -> Mask:
 
 
 def _only(differences: list[Difference], allowed: Mask) -> list[Difference]:
-    chosen = ((each, allowed[each.where]) for each in differences)
     return [
-        Difference(d.column, d.where[keep], d.old.filter(keep), d.new.filter(keep)) for d, keep in chosen if keep.any()
+        Difference(each.column, each.where[kept], each.old.filter(kept), each.new.filter(kept))
+        for each in differences
+        if (kept := allowed[each.where]).any()
     ]
 
 

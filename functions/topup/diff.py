@@ -1,6 +1,7 @@
 """The changes, by key, between two states of a table."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -8,22 +9,35 @@ from msgspec import structs
 
 from topup import arrow
 from topup.changes import ADDED, Rules, compare, in_order
-from topup.state import Layout
+from topup.errors import UsageError
+from topup.project import Project
+from topup.state import FORMAT, Layout, Manifest
+from topup.store.history import tables_as_of
 from topup.store.table import StoredTable
+from topup.wording import choices
 
 COLUMNS = ("table", "change", "key", "column", "old", "new")
 
 
-def differences(old: StoredTable, new: StoredTable) -> Iterator[tuple[str, ...]]:
+def differences(project: Project, old: str, new: str | None, table: str | None) -> Iterator[tuple[str, ...]]:
+    """The changes between two dates or commits, in one table or in all."""
+    sides = [tables_as_of(project, when) for when in (old, new)]
+    names = sorted({*sides[0], *sides[1]})
+    if table and table not in names:
+        raise UsageError(f"Neither state has a table {table!r}. {choices(table, names)}")
+    pairs = [
+        [side.get(name) or StoredTable(project, name, Manifest(FORMAT)) for side in sides]
+        for name in ([table] if table else names)
+    ]
+    return chain.from_iterable(_between(*pair) for pair in pairs)
+
+
+def _between(old: StoredTable, new: StoredTable) -> Iterator[tuple[str, ...]]:
     """One row for each added row, removed row and revised value. Unchanged partitions are not opened."""
     columns = list(dict.fromkeys([*new.layout.columns, *old.layout.columns]))
     layout = structs.replace(new.layout if new.layout.columns else old.layout, columns=columns)
-    before, after = old.manifest.partitions, new.manifest.partitions
-    changed = [
-        name
-        for name in sorted({*before, *after})
-        if name not in before or name not in after or before[name].hash != after[name].hash
-    ]
+    before, after = ({name: blob.hash for name, blob in table.manifest.partitions.items()} for table in (old, new))
+    changed = [name for name in sorted({*before, *after}) if before.get(name) != after.get(name)]
     together = layout.keys_can_move or (before and after and old.layout.grain != new.layout.grain)
     for names in [changed] if together else [[name] for name in changed]:
         stored, incoming = (_rows(table, names, columns) for table in (old, new))

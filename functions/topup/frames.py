@@ -1,9 +1,9 @@
 """Tables as DataFrames."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from topup import arrow
 from topup.errors import UsageError
-from topup.periods import bounds, parse_moment
+from topup.periods import TextSpan, moment_of
 from topup.project import Project
 from topup.selection import facets_of
 from topup.state import Layout, Manifest, Selector
@@ -43,47 +43,46 @@ def read(
         layout = stored.layout
         if (start or end) and not layout.time:
             raise UsageError(f"The table {table!r} has no time column, so start and end do not apply.")
-        first, last = _moment(start, 0), _moment(end, 1)
-        selectors = _selectors(series, stored.manifest)
-        pieces = [arrow.empty(layout.columns)]
-        for name in stored.names:
-            times = stored.manifest.partitions[name].times
-            if (first or last) and not (times and _within(times[0], None, last) and _within(times[1], first, None)):
-                continue
-            rows = stored.rows(name)
-            pieces.append(_filtered(rows, layout, selectors, first, last))
-    return frame(pa.concat_tables(pieces), stored.manifest)
+        during, selectors = _During(_moment(start), _moment(end, at_its_end=True)), _selectors(series, stored.manifest)
+        names = [name for name in stored.names if during.overlaps(stored.manifest.partitions[name].times)]
+        pieces = [_filtered(stored.rows(name), layout, selectors, during) for name in names]
+    return frame(pa.concat_tables([arrow.empty(layout.columns), *pieces]), stored.manifest)
 
 
-def _moment(time: Time | None, side: int) -> datetime | None:
-    if time is None:
+class _During(NamedTuple):
+    """From one moment to another. Once either is given, undated rows are left out."""
+
+    first: datetime | None
+    last: datetime | None
+
+    def overlaps(self, times: TextSpan | None) -> bool:
+        if not (self.first or self.last):
+            return True
+        oldest, newest = map(_moment, times or (None, None))
+        if not (oldest and newest):
+            return False
+        return not (self.last and oldest > self.last) and not (self.first and newest < self.first)
+
+
+def _moment(time: Time | None, at_its_end: bool = False) -> datetime | None:
+    if not time:
         return None
-    text = time.isoformat() if isinstance(time, date) else str(time)
     try:
-        if len(text) > len("2024-01-01T00"):
-            return parse_moment(text)
-        return bounds(text)[side] + side * timedelta(hours=1, microseconds=-1)
+        return moment_of(time.isoformat() if isinstance(time, date) else str(time), at_its_end)
     except ValueError as error:
         raise UsageError(f"start and end must be dates or periods: {error}.") from None
 
 
-def _within(time: str, first: datetime | None, last: datetime | None) -> bool:
-    moment = _moment(time, 0) if time else None
-    return bool(moment and (not first or moment >= first) and (not last or moment <= last))
-
-
-def _filtered(
-    rows: pa.Table, layout: Layout, selectors: list[Selector] | None, first: datetime | None, last: datetime | None
-) -> pa.Table:
+def _filtered(rows: pa.Table, layout: Layout, selectors: list[Selector] | None, during: _During) -> pa.Table:
     if selectors is not None:
         wanted = np.zeros(rows.num_rows, np.bool_)
         for names in {tuple(selector) for selector in selectors}:
             keys = [arrow.SEPARATOR.join(selector.values()) for selector in selectors if tuple(selector) == names]
             wanted |= arrow.mask(pc.is_in(arrow.joined(rows, names), pa.array(keys, pa.string())))
         rows = rows.filter(wanted)
-    if (first or last) and rows.num_rows:
+    if any(during) and rows.num_rows:
         codes, times = arrow.encode(rows[layout.time])
-        rows = rows.filter(np.array([_within(time, first, last) for time in times], np.bool_)[codes])
+        rows = rows.filter(np.array([during.overlaps((time, time)) for time in times], np.bool_)[codes])
     return rows
 
 
@@ -94,22 +93,21 @@ def _selectors(series: Wanted | Sequence[Wanted] | None, manifest: Manifest) -> 
     known = {name: facets_of(name, manifest.layout.facets) for name in manifest.series}
     selectors = []
     for wanted in [series] if isinstance(series, str | Mapping) else series:
-        if isinstance(wanted, str):
-            found = (
-                [known[wanted]]
-                if wanted in known
-                else [facets for facets in known.values() if wanted in facets.values()]
-            )
-        else:
-            for column in wanted.keys() - set(manifest.layout.columns):
-                raise UsageError(f"The table has no column {column!r}. {choices(column, manifest.layout.columns)}")
-            exists = (
-                not known
-                or wanted.keys() - set(manifest.layout.facets)
-                or any(wanted.items() <= f.items() for f in known.values())
-            )
-            found = [dict(wanted)] if exists else []
+        found = _named(wanted, known) if isinstance(wanted, str) else _described(wanted, known, manifest.layout)
         if not found:
             raise UsageError(f"The table has no series {wanted!r}. {choices(str(wanted), known)}")
         selectors += found
     return selectors
+
+
+def _named(name: str, known: dict[str, Selector]) -> list[Selector]:
+    return [known[name]] if name in known else [facets for facets in known.values() if name in facets.values()]
+
+
+def _described(cells: Mapping[str, str], known: dict[str, Selector], layout: Layout) -> list[Selector]:
+    for column in cells.keys() - set(layout.columns):
+        raise UsageError(f"The table has no column {column!r}. {choices(column, layout.columns)}")
+    can_be_checked = known and cells.keys() <= set(layout.facets)
+    if can_be_checked and not any(cells.items() <= facets.items() for facets in known.values()):
+        return []
+    return [dict(cells)]

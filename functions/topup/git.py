@@ -28,3 +28,9 @@ def ask_git(root: Path, *arguments: str) -> str:
         return git(root, *arguments).decode(errors="replace").strip()
     except TopupError:
         return ""
+
+
+def repository_bytes(root: Path) -> int:
+    """The size of the history that this clone holds."""
+    kilobytes = dict(line.split(": ", 1) for line in ask_git(root, "count-objects", "-v").splitlines())
+    return (int(kilobytes.get("size", 0)) + int(kilobytes.get("size-pack", 0))) * 1024

@@ -10,12 +10,17 @@ import pyarrow.compute as pc
 from topup import arrow
 from topup.arrow import Integers, Mask
 from topup.selection import Matcher, facets_of, series_id
-from topup.spans import Span
+from topup.spans import FOREVER, Span
 from topup.state import Layout, Selector
 
 # An undated row lies in no window.
-NO_PERIOD = -(2**40)
+NO_PERIOD = -FOREVER
 _UP_TO_THE_HOUR = len("2024-01-01T00")
+
+
+def order_of_codes(codes: Integers) -> Integers:
+    """A stable sort. NumPy sorts 16-bit keys by radix, several times faster than wider ones."""
+    return np.argsort(codes.astype(np.uint16) if codes.max(initial=0) < 2**16 else codes, kind="stable")
 
 
 @dataclass
@@ -58,21 +63,26 @@ class Grid:
         if {} in selectors:
             return np.ones(self.rows.num_rows, np.bool_)
         matcher = Matcher(selectors)
-        taken = [bool(matcher.positions(facets_of(series, self.layout.facets))) for series in self.ids]
+        taken = [matcher.takes(facets_of(series, self.layout.facets)) for series in self.ids]
         return np.array(taken, np.bool_)[self.codes]
 
     def counts(self, which: Mask | None = None) -> list[int]:
         """How many of the chosen rows each series has."""
-        found: list[int] = np.bincount(
-            self.codes if which is None else self.codes[which], minlength=len(self.ids)
-        ).tolist()
+        codes = self.codes if which is None else self.codes[which]
+        found: list[int] = np.bincount(codes, minlength=len(self.ids)).tolist()
         return found
+
+    def last_rows(self, which: Mask | None = None) -> Integers:
+        """The number of each series' last chosen row; 0 for a series that has none."""
+        chosen = np.arange(self.rows.num_rows) if which is None else np.flatnonzero(which)
+        last = np.zeros(len(self.ids), np.int64)
+        np.maximum.at(last, self.codes[chosen], chosen)
+        return last
 
     @cached_property
     def order(self) -> Integers:
         """Row numbers by series and then period, given rows in time order."""
-        # NumPy sorts 16-bit keys by radix, several times faster than wider ones.
-        return np.argsort(self.codes.astype(np.uint16) if len(self.ids) < 2**16 else self.codes, kind="stable")
+        return order_of_codes(self.codes)
 
     def runs(self, which: Mask) -> dict[str, list[Span]]:
         """The unbroken ranges of periods that the chosen rows cover, for each series that has any."""
@@ -83,8 +93,7 @@ class Grid:
         starts = np.flatnonzero(np.r_[True, (np.diff(codes) != 0) | (np.diff(periods) > 1)])
         ends = np.r_[starts[1:], len(chosen)] - 1
         found: dict[str, list[Span]] = {}
-        for code, first, last in zip(
-            codes[starts].tolist(), periods[starts].tolist(), periods[ends].tolist(), strict=True
-        ):
+        runs = zip(codes[starts].tolist(), periods[starts].tolist(), periods[ends].tolist(), strict=True)
+        for code, first, last in runs:
             found.setdefault(self.ids[code], []).append((first, last))
         return found

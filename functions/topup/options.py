@@ -54,6 +54,10 @@ class Options(msgspec.Struct, kw_only=True):
         return msgspec.structs.replace(self, now=now.isoformat(), run=run)
 
     @property
+    def overrules_guards(self) -> bool:
+        return self.accept or self.replace
+
+    @property
     def clock(self) -> datetime:
         """The time of the run."""
         assert self.now

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from topup.record import Finding, Level, RunRecord, TableResult
 from topup.wording import count, listing
 
+NO_TABLES = "There are no tables yet. Add one with `topup add URL`."
+
 
 @dataclass
 class Group:
@@ -19,7 +21,7 @@ class Group:
 
     @property
     def needs_a_person(self) -> bool:
-        return self.level == "error" or self.check == "stale"
+        return self.findings[0].needs_a_person
 
     def lines(self, most: int) -> list[str]:
         rest = self.findings[most:]
@@ -39,15 +41,10 @@ def groups(name: str, findings: list[Finding]) -> list[Group]:
 def all_groups(record: RunRecord) -> list[Group]:
     """Every table's findings, and each failure to publish."""
     found = [group for name, table in record.tables.items() for group in groups(name, table.findings)]
-    return found + [
-        Group(
-            each.table,
-            "publish",
-            "error",
-            [Finding("publish", "error", f"Not published to the {each.target}. {each.message}")],
-        )
-        for each in record.failed_publications
-    ]
+    for each in record.failed_publications:
+        finding = Finding("publish", "error", f"Not published to the {each.target}. {each.message}")
+        found += groups(each.table, [finding])
+    return found
 
 
 def headline(record: RunRecord) -> str:
@@ -57,7 +54,9 @@ def headline(record: RunRecord) -> str:
         for name, table in record.tables.items()
         if table.status != "unchanged"
     ]
-    return "; ".join(parts[:3]) + (f"; {count(len(parts) - 3, 'more table')}" if parts[3:] else "") or "nothing new"
+    if len(parts) > 3:
+        parts[3:] = [count(len(parts) - 3, "more table")]
+    return "; ".join(parts) or "nothing new"
 
 
 def table_lines(name: str, table: TableResult) -> Iterator[str]:
@@ -72,9 +71,8 @@ def problem_lines(name: str, findings: list[Finding]) -> Iterator[str]:
     """Warnings and errors, a few of each kind."""
     for group in groups(name, findings):
         if group.level != "info":
-            yield from (
-                f"  {group.level} [{group.check}] {line}" for line in group.lines(10 if group.level == "error" else 4)
-            )
+            for line in group.lines(10 if group.level == "error" else 4):
+                yield f"  {group.level} [{group.check}] {line}"
 
 
 def record_lines(record: RunRecord) -> Iterator[str]:

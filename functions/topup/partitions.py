@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from topup import arrow
 from topup.arrow import Integers
+from topup.grid import order_of_codes
 from topup.periods import bounds
 from topup.spans import Span
 from topup.state import Grain, Layout
@@ -86,9 +87,7 @@ def group(rows: pa.Table, codes: Integers, names: list[str]) -> Iterator[tuple[s
     if len(names) == 1:
         yield names[0], rows
         return
-    order = np.argsort(codes, kind="stable")
-    for name, numbers in zip(
-        names, np.split(order, np.cumsum(np.bincount(codes, minlength=len(names)))[:-1]), strict=True
-    ):
+    ends = np.cumsum(np.bincount(codes, minlength=len(names)))
+    for name, numbers in zip(names, np.split(order_of_codes(codes), ends[:-1]), strict=True):
         if len(numbers):
             yield name, rows.take(numbers)

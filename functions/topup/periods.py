@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from math import ceil
 from typing import Literal
 
 from topup.spans import Span
@@ -13,6 +14,8 @@ Frequency = Literal["hourly", "daily", "weekly", "monthly", "quarterly", "annual
 TextSpan = tuple[str, str]
 
 PERIOD = re.compile(r"(\d{4})(?:-?Q([1-4])|[-M](\d\d)(?:-(\d\d)(?:[T ](\d\d)(?::[\d:.]+)?(?:Z|\+00:00)?)?)?)?")
+# Where a request starts if the source does not say where its data does.
+BEFORE_ANY_DATA = "1900"
 DURATION = r"^\d{1,5}[mhdwy]$"
 _SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 _MONDAY = datetime(1970, 1, 5, tzinfo=UTC)
@@ -29,6 +32,7 @@ def stamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+@lru_cache(maxsize=1024)
 def parse_moment(text: str) -> datetime:
     """An ISO date or time; UTC unless it has an offset."""
     moment = datetime.fromisoformat(text)
@@ -47,6 +51,14 @@ def bounds(text: str) -> tuple[datetime, datetime]:
         return first, first if hour is not None else first.replace(hour=23)
     after = first_month - 1 + (1 if month else 3 if quarter else 12)
     return first, datetime(year + after // 12, after % 12 + 1, 1, tzinfo=UTC) - _HOUR
+
+
+def moment_of(text: str, at_its_end: bool = False) -> datetime:
+    """A time as it is written, or the first or last moment of a period."""
+    if len(text) > len("2024-01-01T00"):
+        return parse_moment(text)
+    first_hour, last_hour = bounds(text)
+    return last_hour + _HOUR - timedelta.resolution if at_its_end else first_hour
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,29 +101,44 @@ class Calendar:
 
     def text(self, period: int) -> str:
         """A period's stored spelling."""
-        return self.write(self.start(period))
+        return _spellings(self, period)[0]
+
+    def end_text(self, period: int) -> str:
+        """How a range that ends with this period is spelt. It differs only for weeks, which end on a Sunday."""
+        return _spellings(self, period)[1]
+
+    def span(self, texts: TextSpan) -> Span:
+        """A stored range as numbers."""
+        return self.number(texts[0]), self.number(texts[1])
+
+    def span_text(self, span: Span) -> TextSpan:
+        """A range as it is stored."""
+        return self.text(span[0]), self.end_text(span[1])
 
     def numbers(self, spans: Iterable[TextSpan]) -> list[Span]:
-        """Stored ranges as numbers."""
-        return [(self.number(first), self.number(last)) for first, last in spans]
+        return list(map(self.span, spans))
 
     def texts(self, spans: Iterable[Span]) -> list[TextSpan]:
-        """Ranges as they are stored. A range of weeks runs from a Monday to a Sunday."""
-        return [(self.text(first), self.write(self.end(last))) for first, last in spans]
+        return list(map(self.span_text, spans))
 
     def describe(self, span: Span) -> str:
         """A range, for a message."""
-        first, last = self.texts([span])[0]
+        first, last = self.span_text(span)
         return first if first == last else f"{first} to {last}"
 
     def periods_in(self, length: timedelta) -> int:
         """How many periods it takes to cover `length`."""
-        return -(-length // (self.hours * _HOUR or timedelta(days=30.5 * self.months)))
+        return ceil(length / (self.hours * _HOUR or timedelta(days=30.5 * self.months)))
 
 
 @lru_cache(maxsize=1 << 16)
 def _number(calendar: Calendar, text: str) -> int:
     return calendar.at(bounds(text)[0])
+
+
+@lru_cache(maxsize=1 << 16)
+def _spellings(calendar: Calendar, period: int) -> TextSpan:
+    return calendar.write(calendar.start(period)), calendar.write(calendar.end(period))
 
 
 CALENDARS: dict[Frequency, Calendar] = {

@@ -6,11 +6,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from topup import arrow
 from topup.errors import TopupError
 
 
 def find_function(name: str, root: Path) -> Callable[..., Any]:
     """`module:function`, from the project's folder or its `functions/`."""
+    arrow.know_pandas()
     sys.path += [folder for folder in (str(root), str(root / "functions")) if folder not in sys.path]
     module, _, attribute = name.partition(":")
     try:

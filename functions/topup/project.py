@@ -26,6 +26,14 @@ class Project:
         return self.root / ".topup"
 
     @property
+    def work(self) -> Path:
+        """What a run spools and stages, in a folder for each table."""
+        return self.scratch / "work"
+
+    def hash_cache(self, name: str) -> Path:
+        return self.scratch / "hashes" / f"{name}.json"
+
+    @property
     def site(self) -> Path:
         return self.root / "_site"
 

@@ -1,6 +1,7 @@
 """The run record. The log, report, commit message, alert and exit status are all drawn from it."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -25,6 +26,10 @@ class Finding(Struct, omit_defaults=True):
     @property
     def text(self) -> str:
         return f"{self.series}: {self.message}" if self.series else self.message
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.level == "error" or self.check == "stale"
 
 
 class Counts(Struct, kw_only=True):
@@ -106,7 +111,7 @@ class TableResult(Counts, kw_only=True):
     @property
     def problems(self) -> list[Finding]:
         """What needs a person: the alert is open while there is any."""
-        return [finding for finding in self.findings if finding.level == "error" or finding.check == "stale"]
+        return [finding for finding in self.findings if finding.needs_a_person]
 
     @property
     def health(self) -> Health:
@@ -158,7 +163,8 @@ class RunRecord(Struct):
 
     @property
     def health(self) -> Health:
-        found = {table.health for table in self.tables.values()}
-        return (
-            "failed" if not self.ok else "stale" if "stale" in found else "warning" if "warning" in found else "healthy"
-        )
+        return worst(table.health for table in self.tables.values()) if self.ok else "failed"
+
+
+def worst(healths: Iterable[Health]) -> Health:
+    return max(healths, key=get_args(Health).index, default="healthy")

@@ -66,7 +66,12 @@ def _spellings(secrets: tuple[tuple[str, str], ...]) -> dict[str, str]:
 
 def redact(text: str) -> str:
     """The text with every secret replaced by stars."""
-    for spelling in secret_spellings():
+    return redact_spellings(secret_spellings(), text)
+
+
+def redact_spellings(spellings: Iterable[str], text: str) -> str:
+    """For a caller with many texts, which can look the secrets up once."""
+    for spelling in spellings:
         text = text.replace(spelling, "***")
     return _ANY_KEY.sub(r"\1***", text)
 

@@ -1,7 +1,7 @@
 """Naming series, and matching them to the entries of `source.series`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -19,6 +19,11 @@ def series_id(values: tuple[str, ...]) -> str:
 def facets_of(series: str, facets: Sequence[str]) -> Selector:
     """The inverse of `series_id`."""
     return dict(zip(facets, map(unquote, series.split("/")), strict=False))
+
+
+def identity(selector: Selector) -> Hashable:
+    """Equal for equal selectors, in whatever order they name their facets."""
+    return frozenset(selector.items())
 
 
 def describe(selector: Selector) -> str:
@@ -39,6 +44,9 @@ class Matcher:
         """Where the matching selectors stand in the list given."""
         found = (group.get(tuple(map(facets.get, names))) for names, group in self._by_names.items())
         return [position for position in found if position is not None]
+
+    def takes(self, facets: Selector) -> bool:
+        return bool(self.positions(facets))
 
 
 def distinct(selectors: Sequence[Selector]) -> list[Selector]:

@@ -1,5 +1,6 @@
 """Keeping each series' extent and holes level with the partitions that changed."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
@@ -11,7 +12,7 @@ from topup import spans
 from topup.periods import Calendar
 from topup.spans import Span
 from topup.state import Layout, Series
-from topup.summaries import Summary
+from topup.summaries import SeriesSummary, Summary
 
 _LONGEST_CLOSURE_DAYS = 5
 
@@ -24,25 +25,30 @@ class _Change:
     new_runs: list[Span] = field(default_factory=list)
     last: str = ""
 
+    def take_out(self, part: SeriesSummary) -> None:
+        self.rows -= part.rows
+        self.weekend_rows -= part.weekend_rows
+        self.old_runs += part.runs
+
+    def put_in(self, part: SeriesSummary) -> None:
+        self.rows += part.rows
+        self.weekend_rows += part.weekend_rows
+        self.new_runs += part.runs
+        self.last = max(self.last, part.last or "")
+
 
 def updated_series(
     before: dict[str, Series], replaced: Iterable[tuple[Summary, Summary]], layout: Layout, now: str
 ) -> dict[str, Series]:
     """The series after each partition's old summary has given way to its new one."""
-    changes: dict[str, _Change] = {}
+    changes: dict[str, _Change] = defaultdict(_Change)
     for old, new in replaced:
-        for sign, summary in ((-1, old), (1, new)):
-            for name, part in summary.series.items():
-                change = changes.get(name) or changes.setdefault(name, _Change())
-                change.rows += sign * part.rows
-                change.weekend_rows += sign * part.weekend_rows
-                (change.new_runs if sign > 0 else change.old_runs).extend(part.runs)
-                if sign > 0 and part.last:
-                    change.last = max(change.last, part.last)
-    after = before | {
-        name: _apply(before.get(name) or Series(now), change, layout, now) for name, change in changes.items()
-    }
-    return {name: series for name, series in sorted(after.items()) if series.rows}
+        for name, part in old.series.items():
+            changes[name].take_out(part)
+        for name, part in new.series.items():
+            changes[name].put_in(part)
+    changed = {name: _apply(before.get(name) or Series(now), change, layout, now) for name, change in changes.items()}
+    return {name: series for name, series in sorted((before | changed).items()) if series.rows}
 
 
 def emptied(series: Series) -> Series:

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 
 Span = tuple[int, int]
 
+# Further from any real period than any range reaches.
+FOREVER = 2**40
+
 
 def union(*groups: Iterable[Span]) -> list[Span]:
     """Sorted ranges with none empty, overlapping or touching."""

@@ -1,8 +1,8 @@
 """Stored tables as SQL for DuckDB, and names that are safe in any warehouse."""
 
 import glob
+import re
 from collections.abc import Callable, Iterable
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,11 +11,13 @@ import pyarrow as pa
 from topup.errors import TopupError
 from topup.store.table import StoredTable
 from topup.typed import DIGITS, Field, fields
+from topup.wording import free_name
 
 if TYPE_CHECKING:
     import duckdb
 
 _TYPES = {"text": "VARCHAR", "date": "DATE", "timestamp": "TIMESTAMPTZ", "integer": "BIGINT", "boolean": "BOOLEAN"}
+_DIALECT = """header = true, auto_detect = false, delim = ',', quote = '"', escape = '"', hive_partitioning = false"""
 
 
 def identifier(name: str) -> str:
@@ -30,9 +32,7 @@ def distinct_names(names: Iterable[str], legal: Callable[[str], str] = str) -> l
     """Legal names that differ even where letter case does not count."""
     taken: dict[str, str] = {}
     for name in map(legal, names):
-        free = next(
-            each for each in (name if n == 1 else f"{name}_{n}" for n in count(1)) if each.casefold() not in taken
-        )
+        free = free_name(name, lambda candidate: candidate.casefold() in taken)
         taken[free.casefold()] = free
     return list(taken.values())
 
@@ -53,28 +53,24 @@ def connect(path: Path | None = None, read_only: bool = False) -> "duckdb.DuckDB
 def select(table: StoredTable, partitions: list[str]) -> str:
     """A query that gives these partitions' rows with their real types."""
     columns = fields(table.manifest)
-    names = map(identifier, distinct_names(field.name for field in columns))
-    chosen = ", ".join(
-        f"{_cast(f'c{n}', field)} AS {name}" for n, (field, name) in enumerate(zip(columns, names, strict=True))
-    )
+    names = distinct_names(field.name for field in columns)
+    chosen = ", ".join(f"{_cast(f'c{n}', field)} AS {identifier(names[n])}" for n, field in enumerate(columns))
     if not partitions:
-        return (
-            f"SELECT {chosen} FROM (SELECT {', '.join(f'NULL::VARCHAR AS c{n}' for n in range(len(columns)))}) LIMIT 0"
-        )
+        blanks = ", ".join(f"NULL::VARCHAR AS c{n}" for n in range(len(columns)))
+        return f"SELECT {chosen} FROM (SELECT {blanks}) LIMIT 0"
     files = ", ".join(literal(glob.escape(str(table.file(name)))) for name in partitions)
     read_as = ", ".join(f"c{n}: '{_TYPES.get(field.type, 'VARCHAR')}'" for n, field in enumerate(columns))
-    dialect = (
-        """header = true, auto_detect = false, delim = ',', quote = '"', escape = '"', hive_partitioning = false"""
-    )
-    return f"SELECT {chosen} FROM read_csv([{files}], columns = {{{read_as}}}, {dialect})"
+    return f"SELECT {chosen} FROM read_csv([{files}], columns = {{{read_as}}}, {_DIALECT})"
 
 
-def query(tables: Iterable[StoredTable], statement: str) -> pa.Table:
+def query(tables: list[StoredTable], statement: str) -> pa.Table:
     """The answer to a statement over these tables."""
     import duckdb
 
+    # A table in a bucket is downloaded when it is opened, so open only those that may be meant.
+    named = [table for table in tables if re.search(rf"(?i)\b{table.name}\b", statement)]
     with connect() as connection:
-        for table in tables:
+        for table in named or [table for table in tables if not table.manifest.bucket]:
             connection.execute(f"CREATE VIEW {identifier(table.name)} AS {select(table, table.names)}")
         try:
             return connection.execute(statement).to_arrow_table()

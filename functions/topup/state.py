@@ -44,6 +44,11 @@ class Layout(Struct, omit_defaults=True):
         return list(dict.fromkeys([*([self.time] if self.time else []), *self.identity]))
 
     @property
+    def required(self) -> list[str]:
+        """The columns that rows are keyed or dated by."""
+        return [*self.key, self.time] if self.time and self.time not in self.key else self.key
+
+    @property
     def keys_can_move(self) -> bool:
         """Whether a key might be found in any partition, because it does not include the time."""
         return bool(self.key and self.time and self.time not in self.key and self.grain != "none")
@@ -162,7 +167,9 @@ class Manifest(Struct, omit_defaults=True):
     def newest(self) -> str | None:
         """The newest time that has a value."""
         lasts = [series.last for series in self.series.values() if series.last]
-        return max(lasts) if lasts else times[1] if (times := self.times) else None
+        if lasts:
+            return max(lasts)
+        return times[1] if (times := self.times) else None
 
     @property
     def markers(self) -> list[str]:

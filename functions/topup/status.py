@@ -2,9 +2,10 @@
 
 import msgspec
 
-from topup.outline import problem_lines
+from topup.outline import NO_TABLES, problem_lines
 from topup.project import Project
-from topup.record import Finding, Publication
+from topup.record import Finding, Publication, TableResult
+from topup.state import Manifest
 from topup.store import metadata, runlog
 from topup.store.commit import settled
 from topup.wording import count
@@ -18,9 +19,9 @@ class TableStatus(msgspec.Struct):
     newest: str | None
     series: int
     holes: int
-    last_attempt: str | None
-    last_success: str | None
-    problems: list[Finding]
+    last_attempt: str | None = None
+    last_success: str | None = None
+    problems: list[Finding] = []
 
 
 class Status(msgspec.Struct):
@@ -32,20 +33,26 @@ def read_status(project: Project) -> Status:
     followed, names = project.raw_settings()["tables"], project.table_names()
     with settled(project):
         latest = runlog.read_latest(project)
-        tables = {}
-        for name in names:
-            manifest, result = metadata.read_manifest(project, name), latest.tables.get(name) if latest else None
-            tables[name] = TableStatus(
-                result.status if result else "not refreshed yet" if name in followed else "no longer in series.json",
-                manifest.rows,
-                manifest.newest,
-                len(manifest.series),
-                sum(len(series.holes) for series in manifest.series.values()),
-                result.attempted if result else None,
-                result.last_success if result else None,
-                [finding for finding in result.findings if finding.level != "info"] if result else [],
-            )
+        results = latest.tables if latest else {}
+        tables = {
+            name: _table_status(metadata.read_manifest(project, name), results.get(name), name in followed)
+            for name in names
+        }
     return Status(tables, latest.failed_publications if latest else [])
+
+
+def _table_status(manifest: Manifest, result: TableResult | None, is_followed: bool) -> TableStatus:
+    status = TableStatus(
+        status="not refreshed yet" if is_followed else "no longer in series.json",
+        rows=manifest.rows,
+        newest=manifest.newest,
+        series=len(manifest.series),
+        holes=sum(len(series.holes) for series in manifest.series.values()),
+    )
+    if result:
+        status.status, status.last_attempt, status.last_success = result.status, result.attempted, result.last_success
+        status.problems = [finding for finding in result.findings if finding.level != "info"]
+    return status
 
 
 def status_json(status: Status) -> str:
@@ -55,14 +62,16 @@ def status_json(status: Status) -> str:
 def status_lines(status: Status) -> list[str]:
     lines = []
     for name, table in status.tables.items():
-        facts = [table.status, count(table.rows, "row"), table.newest and f"newest {table.newest}"]
-        facts += [
-            count(table.series, "series") if table.series else None,
-            count(table.holes, "hole") if table.holes else None,
+        facts = [
+            table.status,
+            count(table.rows, "row"),
+            f"newest {table.newest}" if table.newest else "",
+            count(table.series, "series") if table.series else "",
+            count(table.holes, "hole") if table.holes else "",
         ]
         lines.append(f"{name}: {', '.join(filter(None, facts))}")
         if table.last_attempt:
             lines.append(f"  last attempt {table.last_attempt}, last success {table.last_success or 'never'}")
         lines += problem_lines(name, table.problems)
     lines += [each.summary for each in status.unpublished]
-    return lines or ["There are no tables yet. Add one with `topup add URL`."]
+    return lines or [NO_TABLES]

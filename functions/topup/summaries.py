@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from topup import arrow
 from topup.arrow import Integers, Mask
-from topup.grid import Grid
+from topup.grid import Grid, order_of_codes
 from topup.spans import Span
 
 _SATURDAY = 5  # Day numbers count from a Monday.
@@ -85,8 +85,7 @@ class Numbers:
         starts = self.starts
         counts = np.diff(starts, append=len(self.values))
         by_value = np.argsort(self.values)
-        narrow = np.uint16 if self.codes[-1] < 2**16 else np.int64
-        ranked = self.values[by_value[np.argsort(self.codes[by_value].astype(narrow), kind="stable")]]
+        ranked = self.values[by_value[order_of_codes(self.codes[by_value])]]
         low, lower, median, upper, high = (ranked[starts + (counts - 1) * quarter // 4] for quarter in range(5))
         low_at, high_at = (
             np.minimum.reduceat(np.where(self.values == np.repeat(extreme, counts), self.periods, 2**62), starts)
@@ -107,9 +106,7 @@ def summarise(grid: Grid) -> tuple[Summary, dict[str, Numbers]]:
         present |= arrow.mask(pc.not_equal(grid.rows[name], ""))
     runs = grid.runs(present)
     weekends = grid.counts(present & (grid.periods % 7 >= _SATURDAY) & (layout.frequency == "daily"))
-    last_row = np.zeros(len(grid.ids), np.int64)
-    np.maximum.at(last_row, grid.codes[present], np.flatnonzero(present))
-    lasts = grid.rows[layout.time].take(last_row).to_pylist()
+    lasts = grid.rows[layout.time].take(grid.last_rows(present)).to_pylist()
     numbers = {name: Numbers.of(grid, name) for name in layout.numeric}
     spreads = {name: column.spreads() for name, column in numbers.items()}
     summary = Summary()

@@ -1,6 +1,6 @@
 """Small pieces of English shared by messages and pages."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
 
@@ -26,3 +26,12 @@ def choices(wrong: str, valid: Iterable[str]) -> str:
 def size(byte_count: float) -> str:
     """`12 KB`, `3.4 MB`."""
     return f"{byte_count / 1024**2:,.1f} MB" if byte_count >= 1024**2 else f"{max(byte_count / 1024, 1):,.0f} KB"
+
+
+def free_name(name: str, is_taken: Callable[[str], bool]) -> str:
+    """The first of `name`, `name_2`, `name_3`… that is not taken."""
+    free, number = name, 1
+    while is_taken(free):
+        number += 1
+        free = f"{name}_{number}"
+    return free

@@ -37,6 +37,8 @@ class FakeEia(EiaServer):
         self.unit, self.label = "megawatthours", "Area {}"
         self.requests, self.times = [], []
         self.fault = lambda number, query: None
+        self.before_metadata = lambda: None
+        self.before_rows = lambda query: None
         self._lock = threading.Lock()
 
     def fill(self, first, count, series=("A", "B")):
@@ -74,14 +76,16 @@ class FakeEia(EiaServer):
             self.requests.append(query)
             return 403, b'{"error": {"code": "API_KEY_INVALID", "message": "An invalid api_key was supplied."}}'
         if not path.endswith("/data/"):
-            self.routes[ROUTE] = Dataset(
-                "Generated demand", self.frequency, self.facets, {"value": ""}, self.rows_to_serve()
-            )
+            with self._lock:
+                rows = self.rows_to_serve()
+                self.routes[ROUTE] = Dataset("Generated demand", self.frequency, self.facets, {"value": ""}, rows)
+            self.before_metadata()
             return super().answer(path, query, request)
         with self._lock:
             self.requests.append(query)
             self.times.append(time.monotonic())
             fault = self.fault(len(self.requests), dict(query))
+        self.before_rows(dict(query))
         status, body = super().answer(path, query, request)
         if fault == "cut":
             return status, body[: len(body) // 2], {"Content-Length": str(len(body))}

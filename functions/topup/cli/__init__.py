@@ -8,6 +8,7 @@ import traceback
 
 import typer
 
+from topup import imports
 from topup.cli import publishing, reading, running, starting
 from topup.cli.output import say
 from topup.errors import TopupError, UsageError
@@ -32,12 +33,8 @@ app.command(hidden=True)(running.github)
 
 def main() -> None:
     """Exit with 0 if all is well, 1 if something failed or is held, and 2 for bad settings or usage."""
-    # Arrow's own allocator keeps a heap for each thread, which doubles a backfill's memory and slows it.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    # Most objects are made by imports and live to the end. Searching them for cycles, on the way and
-    # again at exit, is wasted.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    _tune_process()
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         if sys.argv[1:] in (["status"], ["status", "--json"]):
             # Typer imports pydantic to read any option, which would be a third of this command's time.
@@ -53,3 +50,18 @@ def main() -> None:
     except Exception:
         say(*traceback.format_exc().splitlines(), "Error: this is a fault in Topup. Please report it.", error=True)
         sys.exit(1)
+
+
+def _tune_process() -> None:
+    """Settings that suit a short run of Topup's own, and that a library may not impose on its caller."""
+    imports.allow_hiding()
+    # Arrow's own allocator keeps a heap for each thread, which doubles a backfill's memory and slows it.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # NumPy would start threads for linear algebra, which spin while the run has work for both cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Pydantic would read every installed package's metadata in search of plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # Most objects are made by imports and live to the end. Searching them for cycles, on the way and
+    # again at exit, is wasted.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

@@ -11,6 +11,8 @@ from itertools import islice
 
 from topup.safety import log_line
 
+Rows = Iterable[Sequence[object]]
+
 _TABLE_ROWS = 200
 _CELL_WIDTH = 60
 
@@ -24,8 +26,7 @@ class Format(StrEnum):
 def say(*lines: str, error: bool = False) -> None:
     """Lines for a person, with no secret in them and nothing that a terminal or runner would act on."""
     stream = sys.stderr if error else sys.stdout
-    text = "".join(f"{log_line(line)}\n" for line in lines)
-    stream.write(text.encode(stream.encoding, "replace").decode(stream.encoding))
+    stream.writelines(f"{log_line(line)}\n" for line in lines)
     stream.flush()
 
 
@@ -34,16 +35,34 @@ def print_json(text: str) -> None:
     sys.stdout.buffer.write(text.replace("##[", "#\\u0023[").encode() + b"\n")
 
 
-def print_rows(columns: Sequence[str], rows: Iterable[Sequence[object]], style: Format = Format.TABLE) -> None:
+def print_rows(columns: Sequence[str], rows: Rows, style: Format = Format.TABLE) -> None:
     """Rows as an aligned table, CSV or JSON. Decimals keep their digits."""
     if style is Format.TABLE:
-        return say(*table_lines(columns, rows))
-    sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
-    if style is Format.CSV:
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(columns)
-        writer.writerows(map(_text, row) for row in rows)
-        return None
+        say(*table_lines(columns, rows))
+    else:
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
+        (_print_csv if style is Format.CSV else _print_objects)(columns, rows)
+
+
+def table_lines(columns: Sequence[str], rows: Rows) -> list[str]:
+    """The first rows in aligned columns, with long cells cut short."""
+    rows = iter(rows)
+    header, *body = ([_shortened(cell) for cell in row] for row in [columns, *islice(rows, _TABLE_ROWS)])
+    widths = [max(map(len, column)) for column in zip(header, *body, strict=True)]
+    rule = ["-" * width for width in widths]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, rule, *body)]
+    if next(rows, None) is not None:
+        lines.append(f"… only the first {_TABLE_ROWS} rows are shown; --format csv gives them all.")
+    return lines
+
+
+def _print_csv(columns: Sequence[str], rows: Rows) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(map(_text, row) for row in rows)
+
+
+def _print_objects(columns: Sequence[str], rows: Rows) -> None:
     import msgspec
 
     encoder = msgspec.json.Encoder(enc_hook=str, decimal_format="number")
@@ -51,21 +70,11 @@ def print_rows(columns: Sequence[str], rows: Iterable[Sequence[object]], style: 
     for position, row in enumerate(rows):
         sys.stdout.write((",\n" if position else "") + encoder.encode(dict(zip(columns, row, strict=True))).decode())
     sys.stdout.write("]\n")
-    return None
 
 
-def table_lines(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    shown = [[log_line(_text(cell)) for cell in row] for row in [columns, *islice(rows, _TABLE_ROWS + 1)]]
-    cells = [
-        [cell if len(cell) <= _CELL_WIDTH else cell[: _CELL_WIDTH - 1] + "…" for cell in row]
-        for row in shown[: _TABLE_ROWS + 1]
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
-    return lines + [f"… only the first {_TABLE_ROWS} rows are shown; --format csv gives them all."] * (
-        len(shown) > _TABLE_ROWS + 1
-    )
+def _shortened(cell: object) -> str:
+    text = log_line(_text(cell))
+    return text if len(text) <= _CELL_WIDTH else text[: _CELL_WIDTH - 1] + "…"
 
 
 def _text(cell: object) -> str:
@@ -73,4 +82,6 @@ def _text(cell: object) -> str:
         return cell.isoformat().replace("+00:00", "Z")
     if isinstance(cell, Decimal):
         return format(cell, "f")
-    return "" if cell is None else json.dumps(cell) if isinstance(cell, bool) else str(cell)
+    if isinstance(cell, bool):
+        return json.dumps(cell)
+    return "" if cell is None else str(cell)

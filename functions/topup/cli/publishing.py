@@ -13,16 +13,14 @@ from topup.wording import count, size
 
 def publish(table: OneTable = None) -> None:
     """Bring the bucket and the warehouse level with the tables."""
-    from topup import publish as publishing
-    from topup.arrow import skip_pandas_probe
     from topup.config.load import load_settings
+    from topup.publish import levelling
     from topup.store import runlog
 
-    skip_pandas_probe()
     settings = load_settings(project := Project(), table)
-    if not (settings.publish.bucket or settings.publish.warehouse):
+    if not settings.publish.has_targets:
         raise UsageError("There is nowhere to publish to. Set publish.bucket or publish.warehouse in series.json.")
-    results = publishing.publish(project, settings, [table] if table else list(settings.tables))
+    results = levelling.publish(project, settings, [table] if table else list(settings.tables))
     if latest := runlog.read_latest(project):
         latest.published = [each for each in latest.published if table and each.table != table] + results
         runlog.write_latest(project, latest)

@@ -1,6 +1,5 @@
 """The commands that run the five steps or draw the report."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -92,11 +91,6 @@ def github(step: Literal["refresh", "deliver"]) -> None:
 
 
 def _run(options: "Options") -> "RunRecord":
-    # NumPy would start threads for linear algebra, which spin while the run has work for both cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from topup.arrow import skip_pandas_probe
-
-    skip_pandas_probe()
     from topup.pipeline.steps import run_all
 
     return run_all(options)
@@ -105,12 +99,12 @@ def _run(options: "Options") -> "RunRecord":
 def _conclude(record: "RunRecord | None", problems: list[str], as_json: bool) -> Exit:
     import msgspec
 
-    from topup.outline import record_lines
+    from topup.outline import NO_TABLES, record_lines
 
     if record and as_json:
         print_json(msgspec.json.encode(record).decode())
     elif record:
-        say(*record_lines(record) if record.tables else ["There are no tables yet. Add one with `topup add URL`."])
+        say(*record_lines(record) if record.tables else [NO_TABLES])
         if record.dry_run:
             say(*_sample_lines(record), "This was a dry run: nothing was saved.")
     say(*problems, error=True)

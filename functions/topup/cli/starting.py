@@ -26,11 +26,10 @@ def init(
     from topup.setup.scaffold import scaffold
 
     written = scaffold(folder.resolve(), update)
-    say(
-        f"Wrote {', '.join(written)}."
-        if written
-        else "Everything is in place." + ("" if update else " --update replaces the machinery.")
-    )
+    if written:
+        say(f"Wrote {', '.join(written)}.")
+    else:
+        say("Everything is in place." + ("" if update else " --update replaces the machinery."))
     if "series.json" in written:
         say("Next, in that folder: `topup add URL`, and then `topup refresh`.")
 
@@ -48,39 +47,23 @@ def add(
     dry_run: Annotated[bool, Option("--dry-run", help="Show the proposal, and change nothing.")] = False,
 ) -> None:
     """Look at a source, and add it to series.json as a table or as more series."""
-    from topup import arrow
-    from topup.config.edit import pretty
-    from topup.config.load import load_settings
-    from topup.setup import eia_link, eia_table, file_link
+    from topup.setup.adding import propose
     from topup.setup.proposal import accept
 
-    arrow.skip_pandas_probe()
-    load_settings(project := Project())
-    settings = project.raw_settings()
     if no_header and not names:
         raise UsageError("--no-header needs --names, the columns in order.")
-    reading: dict[str, Any] = ({"names": [each.strip() for each in names.split(",")]} if names else {}) | (
-        {"header": False} if no_header else {}
-    )
-    if link := eia_link.parse_link(target, base_url):
-        proposal = eia_table.propose(link, settings, name)
-    elif target.startswith(("http://", "https://")):
-        proposal = file_link.propose_url(target, settings, name, reading)
+    reading: dict[str, Any] = {"names": [each.strip() for each in names.split(",")]} if names else {}
+    if no_header:
+        reading["header"] = False
+    proposal = propose(project := Project(), target, name, reading, base_url)
+    say(*table_lines(proposal.preview.column_names, proposal.first_rows), "", *proposal.lines())
+    if proposal.adds_nothing:
+        return
+    if dry_run:
+        say("This was a dry run: nothing was changed.")
     else:
-        proposal = file_link.propose_path(project, Path(target), settings, name, reading)
-    say(*table_lines(proposal.preview.column_names, [list(row.values()) for row in arrow.sample(proposal.preview)]), "")
-    if proposal.more_series == []:
-        return say(f"The table {proposal.name} already takes all of these series.")
-    shown = (
-        f"More series for {proposal.name}: {pretty(proposal.more_series)}"
-        if proposal.more_series
-        else f'"{proposal.name}": {pretty(proposal.table)}'
-    )
-    say(*shown.splitlines(), "", f"The first load: {proposal.backfill}.", *proposal.notes)
-    if not dry_run:
         accept(project, proposal)
-    say("This was a dry run: nothing was changed." if dry_run else "Added to series.json. Next: `topup refresh`.")
-    return None
+        say("Added to series.json. Next: `topup refresh`.")
 
 
 def browse(

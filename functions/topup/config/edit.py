@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from topup.buckets import whole_file
+from topup.atomic import whole_file
 from topup.config.load import parse_settings
 from topup.project import Project
 

@@ -15,9 +15,13 @@ SECRET_PARAMETER = re.compile(
 
 
 class Model(BaseModel):
-    """Settings refuse unknown names, so a typing mistake cannot pass as a default."""
+    """Settings refuse unknown names, so a typing mistake cannot pass as a default.
 
-    model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=True)
+    The docstring under each field is its description. Reading those is slow, so only
+    `docs/generate.py` has pydantic do it.
+    """
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
 def refuse_secrets(pairs: dict[str, str]) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Turning `series.json` into settings, or into a list of its mistakes."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any, get_args
 
@@ -33,11 +32,6 @@ def parse_settings(raw: Mapping[str, Any]) -> Settings:
     except ValidationError as error:
         mistakes = [_describe(mistake) for mistake in error.errors(include_input=False)[:_MOST_MISTAKES]]
         raise UsageError("\n".join(["series.json needs fixing:", *mistakes])) from None
-
-
-def json_schema() -> str:
-    """The text of `series.schema.json`."""
-    return json.dumps(Settings.model_json_schema(), indent=1, ensure_ascii=False) + "\n"
 
 
 def _describe(mistake: Mapping[str, Any]) -> str:

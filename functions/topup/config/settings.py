@@ -1,14 +1,16 @@
 """The settings of tables, publishing and the report."""
 
 import re
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from topup.config.fields import Duration, FunctionName, Model, refuse_secrets_in_url
-from topup.config.sources import ApiSource, EiaSource, SourceSettings
+from topup.config.sources import ApiSource, EiaSource, PythonSource, SourceSettings
+from topup.periods import Frequency
 from topup.state import ColumnType, Grain
 from topup.wording import choices
 
@@ -39,6 +41,10 @@ class Column(Model):
     """New values below this land with a warning."""
     max: float | None = None
     """New values above this land with a warning."""
+
+    @property
+    def has_bounds(self) -> bool:
+        return self.min is not None or self.max is not None
 
 
 class Guard(Model):
@@ -90,7 +96,7 @@ class Table(Model):
                 raise ValueError('an EIA table keeps EIA\'s text: its "columns" take only min, max and references')
         elif self.mode != "replace" and not self.key:
             raise ValueError(f'mode "{self.mode}" needs "key", the columns that tell rows apart')
-        elif getattr(source, "frequency", None) and self.time not in self.key:
+        elif self.frequency and self.time not in self.key:
             raise ValueError('"source.frequency" needs a "time" column that is part of "key"')
         if isinstance(source, ApiSource):
             if source.since and (self.mode == "replace" or not self.time):
@@ -100,6 +106,11 @@ class Table(Model):
             if source.series and self.key and not set(source.series[0]) <= set(self.key):
                 raise ValueError(f'"key" must include the names in "source.series": {", ".join(source.series[0])}')
         return self
+
+    @property
+    def frequency(self) -> Frequency | None:
+        """The frequency that the settings declare. An EIA table's comes from its route."""
+        return self.source.frequency if isinstance(self.source, ApiSource | PythonSource) else None
 
     @property
     def references(self) -> dict[str, tuple[str, str]]:
@@ -128,6 +139,10 @@ class Publish(Model):
             raise ValueError('BigQuery loads from Cloud Storage, so "bucket" must be gs://…')
         return self
 
+    @property
+    def has_targets(self) -> bool:
+        return bool(self.bucket or self.warehouse)
+
 
 class Report(Model):
     """The published page."""
@@ -147,6 +162,14 @@ class Report(Model):
         except (KeyError, ValueError, OSError):
             raise ValueError('must be an IANA time zone such as "America/Los_Angeles" or "UTC"') from None
         return name
+
+
+class Reference(NamedTuple):
+    """A column of `table` whose values must be found in another's `target_column`."""
+
+    table: str
+    column: str
+    target_column: str
 
 
 class Settings(Model):
@@ -175,6 +198,17 @@ class Settings(Model):
                     place = f"tables.{name}.columns.{column}.references"
                     raise ValueError(f"{place}: there is no table {other!r}. {choices(other, self.tables)}")
         return self
+
+    def references_to(self, target: str) -> list[Reference]:
+        return self._references_by_target.get(target, [])
+
+    @cached_property
+    def _references_by_target(self) -> dict[str, list[Reference]]:
+        found: dict[str, list[Reference]] = {}
+        for name, table in self.tables.items():
+            for column, (target, target_column) in table.references.items():
+                found.setdefault(target, []).append(Reference(name, column, target_column))
+        return found
 
     def in_dependency_order(self) -> list[str]:
         """Table names, with master data before the tables that refer to it."""

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -157,6 +158,11 @@ class Paging(Model):
             raise ValueError('cursor paging needs "next", the place of the next cursor in a reply')
         return self
 
+    @property
+    def is_counted(self) -> bool:
+        """Whether Topup works out each next page itself, and so must ask until one is empty."""
+        return self.type in ("offset", "page")
+
 
 class Bound(Model):
     """A parameter that limits a request in time."""
@@ -165,6 +171,9 @@ class Bound(Model):
     """The parameter's name. If `since` and `until` share one, their texts are joined in that order."""
     format: str = "%Y-%m-%d"
     """Its text in strftime codes, such as `date >= '%Y-%m-%d'`; or `unix` for seconds since 1970."""
+
+    def written(self, moment: datetime) -> str:
+        return str(int(moment.timestamp())) if self.format == "unix" else moment.strftime(self.format)
 
 
 class Probe(Model):

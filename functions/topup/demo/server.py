@@ -34,9 +34,8 @@ class Dataset:
     def between(self, start: str, end: str) -> pa.Table:
         periods = self.rows["period"]
         first = bisect_left(periods, start, key=lambda period: period.as_py())
-        return self.rows.slice(
-            first, max(0, bisect_right(periods, end, key=lambda period: period.as_py()[: len(end)]) - first)
-        )
+        after = bisect_right(periods, end, key=lambda period: period.as_py()[: len(end)])
+        return self.rows.slice(first, max(0, after - first))
 
 
 class LoopbackServer(ThreadingHTTPServer):
@@ -74,21 +73,21 @@ class EiaServer(LoopbackServer):
         if path.rstrip("/").endswith("/data"):
             return 200, self._data(dataset, query)
         if facet:
-            return 200, _reply(
-                {"facets": [{"id": value, "name": value} for value in pc.unique(dataset.rows[facet]).to_pylist()]}
-            )
+            values = pc.unique(dataset.rows[facet]).to_pylist()
+            return 200, _reply({"facets": [{"id": value, "name": value} for value in values]})
+        return 200, _reply(self._metadata(dataset))
+
+    def _metadata(self, dataset: Dataset) -> dict[str, Any]:
         periods = dataset.between("", self.now)["period"]
-        return 200, _reply(
-            {
-                "name": dataset.name,
-                "frequency": [{"id": dataset.frequency}],
-                "defaultFrequency": dataset.frequency,
-                "facets": [{"id": facet} for facet in dataset.facets],
-                "data": {column: {"units": unit} if unit else [] for column, unit in dataset.units.items()},
-                "startPeriod": periods[0].as_py(),
-                "endPeriod": periods[-1].as_py(),
-            }
-        )
+        return {
+            "name": dataset.name,
+            "frequency": [{"id": dataset.frequency}],
+            "defaultFrequency": dataset.frequency,
+            "facets": [{"id": facet} for facet in dataset.facets],
+            "data": {column: {"units": unit} if unit else [] for column, unit in dataset.units.items()},
+            "startPeriod": periods[0].as_py(),
+            "endPeriod": periods[-1].as_py(),
+        }
 
     def _data(self, dataset: Dataset, query: Query) -> bytes:
         given, facets = dict(query), defaultdict(list)
@@ -134,16 +133,13 @@ def _reply(response: dict[str, Any], **more: Any) -> bytes:
 
 
 def _objects(rows: pa.Table) -> bytes:
+    """The rows as JSON objects. Joined in Arrow, so that the server does not slow what is being measured."""
     parts: list[Any] = []
-    for position, name in enumerate(rows.column_names):
+    for name in rows.column_names:
         cells = arrow.flat(rows[name]).cast(pa.string())
-        if cells.null_count or any(
-            special in arrow.text_bytes(cells) for special in (b'"', b"\\", b"\n", b"\r", b"\t")
-        ):
-            parts += [
-                f"{',' if position else '{'}{json.dumps(name)}:",
-                pa.array(map(json.dumps, cells.to_pylist()), pa.string()),
-            ]
+        label, characters = f"{',' if parts else '{'}{json.dumps(name)}:", arrow.text_bytes(cells)
+        if cells.null_count or any(special in characters for special in b'"\\\n\r\t'):
+            parts += [label, pa.array(map(json.dumps, cells.to_pylist()), pa.string())]
         else:
-            parts += [f'{"," if position else "{"}{json.dumps(name)}:"', cells, '"']
+            parts += [f'{label}"', cells, '"']
     return arrow.text_bytes(pc.binary_join_element_wise(*parts, "},", ""))[:-1]

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from itertools import count
+from math import ceil
 from typing import Any, TypedDict
 
 from topup import actions
@@ -18,6 +19,7 @@ from topup.wording import listing
 _MARKER = re.compile(r"<!-- topup-alert (\w+) -->")
 _AUTHOR = "github-actions[bot]"
 _BODY_CHARACTERS = 50_000
+_ISSUES_OFF = "Issues are turned off for this repository, or the workflow may not write them."
 
 
 class Problem(TypedDict):
@@ -38,11 +40,7 @@ def main() -> int:
         if not problems:
             return 0
         issues_off = isinstance(error, api.RefusedError) and error.status in (403, 404, 410)
-        cause = (
-            "Issues are turned off for this repository, or the workflow may not write them."
-            if issues_off
-            else str(error)
-        )
+        cause = _ISSUES_OFF if issues_off else str(error)
         advice = "This run fails in place of the alert. Turn Issues on under Settings > General > Features."
         actions.add_summary(f"## No alert could be opened\n\n{cause} {advice}\n\n{_describe(problems)}")
         actions.annotate("error", "No alert could be opened", f"{cause} {advice}")
@@ -105,7 +103,7 @@ def _open_issue() -> Any:
 def _comment_once(issue: Any, body: str) -> None:
     """A request that timed out may have been carried out all the same."""
     path = f"/issues/{issue['number']}/comments"
-    last_page = max(1, -(-issue.get("comments", 0) // 100))
+    last_page = max(1, ceil(issue.get("comments", 0) / 100))
     last = api.call("GET", f"{path}?per_page=100&page={last_page}")[-1:] if issue.get("comments") else []
     if not last or last[0]["body"] != body:
         api.call("POST", path, {"body": body})

@@ -22,7 +22,7 @@ def move_to_bucket(project: Project, name: str) -> Manifest:
         stored = open_table(project, name)
         if fault := next(faults(stored), None):
             raise TopupError(f"Nothing was moved. {fault}")
-        draft = Draft(stored, project.scratch / "work" / name)
+        draft = Draft(stored, project.work / name)
         draft.manifest.bucket = settings.publish.bucket
         draft.commit()
         edit.save(project, edit.set_member(edit.read(project), ["tables", name], "store", "bucket"))

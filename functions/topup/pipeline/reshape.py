@@ -18,15 +18,14 @@ from topup.wording import choices
 def reshape(draft: Draft, layout: Layout, table: Table, folder: Path) -> None:
     """Give the draft the new layout. Raises, and so changes nothing, if a stored row would not survive it."""
     old = draft.layout
-    layout = structs.replace(
-        layout, columns=old.columns, measures=list(dict.fromkeys([*old.measures, *layout.measures]))
-    )
+    measures = list(dict.fromkeys([*old.measures, *layout.measures]))
+    layout = structs.replace(layout, columns=old.columns, measures=measures)
     if not draft.names or _shape(old) == _shape(layout):
         draft.manifest.layout = layout
         return
     from topup.readers.cleaning import clean
 
-    for name in {*layout.key, *filter(None, [layout.time])} - set(old.columns):
+    for name in set(layout.required) - set(old.columns):
         raise TopupError(
             f"series.json names {name!r} as key or time, and the table has no such column. {choices(name, old.columns)}"
         )

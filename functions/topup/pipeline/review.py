@@ -39,6 +39,12 @@ class Review:
     def held(self) -> bool:
         return any(finding.level == "error" for finding in self.findings)
 
+    def reject(self, rows: int) -> None:
+        """Keep only the reasons for the hold: the rest is about rows that never landed."""
+        self.findings = [finding for finding in self.findings if finding.level == "error"]
+        self.tally, self.result.status = Tally(), "held"
+        self.result.fetched = self.result.rejected = rows
+
 
 @dataclass
 class Reviewer:
@@ -55,38 +61,32 @@ class Reviewer:
     def __post_init__(self) -> None:
         self.table = self.settings.tables[self.draft.name]
         self.mode = "replace" if self.options.replace else self.table.mode
-        self.accept = self.options.accept or self.options.replace
+        self.accept = self.options.overrules_guards
 
     def review(self, spool: Spool) -> Review:
         draft, delivery = self.draft, spool.delivery
         before = fork(draft.manifest)
         result = DeliveryResult(name=delivery.name, rows_before=before.rows)
         review = Review(result, References(self.settings, draft.name), list(delivery.findings))
-        guards = Guards(
-            draft.name,
-            self.table,
-            delivery,
-            mirrored=self.mirrors_absence and self.mode != "append" and bool(spool.windows),
-        )
-        if not review.held:
+        mirrored = self.mirrors_absence and self.mode != "append" and bool(spool.windows)
+        guards = Guards(draft.name, self.table, delivery, mirrored)
+        if spool.rows and not review.held:
             review.findings += self._column_findings(spool, guards)
-        if not review.held and (spool.rows or (spool.windows and draft.layout.columns)):
-            self._stage(spool, review, guards)
-        elif not review.held:
-            review.findings += guards.findings(Counts(), self.accept)
+        if not review.held:
+            if spool.rows or (spool.windows and draft.layout.columns):
+                self._stage(spool, review, guards)
+            else:
+                review.findings += guards.findings(Counts(), self.accept)
         if review.held:
-            draft.manifest, review.tally = before, Tally()
-            review.findings = [finding for finding in review.findings if finding.level == "error"]
-            result.fetched = result.rejected = spool.rows
+            draft.manifest = before
+            review.reject(spool.rows)
+        elif draft.manifest.partitions != before.partitions:
+            result.status = "updated"
         result.add(review.tally.counts)
         result.rows_after = draft.manifest.rows
-        result.status = (
-            "held" if review.held else "updated" if draft.manifest.partitions != before.partitions else "unchanged"
-        )
         if result.rows_before + result.added - result.removed != result.rows_after or result.fetched != spool.rows:
-            raise TopupError(
-                f"The row counts of {delivery.name} do not add up ({result}), so nothing landed. Please report this."
-            )
+            message = f"The row counts of {delivery.name} do not add up ({result}), so nothing landed."
+            raise TopupError(f"{message} Please report this.")
         return review
 
     def _stage(self, spool: Spool, review: Review, guards: Guards) -> None:
@@ -99,20 +99,12 @@ class Reviewer:
             comparison = staged.comparison
             review.tally.see(staged)
             review.references.see(comparison)
-            guards.see(comparison, staged.incoming)
-            guards.covered += int(staged.covered.sum())
-            guards.emptied += int(staged.emptied.sum())
+            guards.see(comparison, staged.incoming, staged.covered, staged.emptied)
             revisions.add(comparison)
             if comparison.fresh.any():
-                values.see(
-                    staged.rows,
-                    comparison.fresh,
-                    staged.summary,
-                    staged.numbers,
-                    partial(self._summary_before, staged.name),
-                )
-                if functions:
-                    custom.see(comparison.rows.filter(comparison.fresh), draft.manifest)
+                earlier = partial(self._summary_before, staged.name)
+                values.see(staged.rows, comparison.fresh, staged.summary, staged.numbers, earlier)
+                custom.see(comparison, draft.manifest)
         revisions.flush()
         overridable = [*review.references.unknown(delivery.name, self.values), *custom.findings()]
         if self.protect_used:
@@ -123,9 +115,8 @@ class Reviewer:
     def _accepted(self, finding: Finding) -> Finding:
         if not self.accept or finding.level != "error":
             return finding
-        return structs.replace(
-            finding, level="warning", message=f"Accepted by hand. {finding.message.replace(' is held:', ':')}"
-        )
+        message = f"Accepted by hand. {finding.message.replace(' is held:', ':')}"
+        return structs.replace(finding, level="warning", message=message)
 
     def _rules(self, spool: Spool) -> Rules:
         outranked, drops = spool.delivery.outranked, self.options.drop_withdrawn and not self.mirrors_absence
@@ -137,16 +128,14 @@ class Reviewer:
 
     def _columns(self, spool: Spool) -> list[str]:
         stored = self.draft.layout.columns
-        if self.mode == "replace" and spool.rows and spool.windows:
-            return [name for name in stored if name in spool.columns] + [
-                name for name in spool.columns if name not in stored
-            ]
-        return list(dict.fromkeys([*stored, *spool.columns])) if spool.rows else stored
+        if not spool.rows:
+            return stored
+        if self.mode == "replace" and spool.windows:
+            stored = [name for name in stored if name in spool.columns]
+        return list(dict.fromkeys([*stored, *spool.columns]))
 
     def _column_findings(self, spool: Spool, guards: Guards) -> Iterator[Finding]:
         name, stored = spool.delivery.name, self.draft.layout.columns
-        if not spool.rows:
-            return
         expected = [*(stored if spool.delivery.is_file or self.mode == "replace" else []), *self.table.columns]
         lacking = listing(map(repr, dict.fromkeys(column for column in expected if column not in spool.columns)))
         new = listing(repr(column) for column in spool.columns if stored and column not in stored)
@@ -155,9 +144,8 @@ class Reviewer:
             message = f"{name} is held: it has lost the column {lacking}.{renamed} {guards.way_out}"
             yield self._accepted(Finding("columns", "error", message))
         elif lacking:
-            yield Finding(
-                "columns", "warning", f"{name} lacks the column {lacking}, which is blank in its new rows.{renamed}"
-            )
+            message = f"{name} lacks the column {lacking}, which is blank in its new rows.{renamed}"
+            yield Finding("columns", "warning", message)
         if new:
             yield Finding("columns", "warning", f"{name} brings the new column {new}. It was added to the table.")
 

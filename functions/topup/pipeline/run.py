@@ -16,7 +16,7 @@ from topup.pipeline.job import Job
 from topup.progress import Meter, open_display
 from topup.project import Project
 from topup.record import RunRecord
-from topup.sources.http import Network
+from topup.sources.network import Network
 from topup.store.commit import locked, settled
 from topup.store.table import StoredTable
 
@@ -47,11 +47,11 @@ class Run:
     def _begin(self) -> None:
         self._resources.enter_context(locked(self.project, "run"))
         with settled(self.project):
-            shutil.rmtree(self.project.scratch / "work", ignore_errors=True)
+            shutil.rmtree(self.project.work, ignore_errors=True)
         if not self.options.quiet:
             self.meter = Meter(self._resources.enter_context(open_display()))
         names = [self.options.table] if self.options.table else self.settings.in_dependency_order()
-        self.jobs = {name: Job(self.project, self.settings, self.options, name) for name in names}
+        self.jobs = {name: Job(self.project, self.settings, self.options, self.network, name) for name in names}
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
@@ -66,18 +66,16 @@ class Run:
         self.record.steps[name] = round(time.monotonic() - started, 2)
         self.record.seconds = round(sum(self.record.steps.values()), 2)
 
-    def each(self, work: Callable[[Job], object], jobs: Iterable[Job] | None = None) -> None:
-        """Do `work` for every table that has not failed, in turn."""
+    def in_turn(self, work: Callable[[Job], object], jobs: Iterable[Job] | None = None) -> None:
+        """Do `work` on the stored rows of every table that has not failed, master data first."""
         for job in self.jobs.values() if jobs is None else jobs:
-            if not job.failure:
-                with job.guarded():
-                    work(job)
+            _attempt(work, job, "storage")
 
     def side_by_side(self, work: Callable[[Job], object]) -> None:
-        """Like `each`, for work that mostly waits on the network."""
+        """Do `work` with the source of every table that has not failed, all at once, since it is mostly waiting."""
         with ThreadPoolExecutor(_TABLES_AT_ONCE) as pool:
             try:
-                list(pool.map(lambda job: self.each(work, [job]), self.jobs.values()))
+                list(pool.map(lambda job: _attempt(work, job, "fetch"), self.jobs.values()))
             except BaseException:
                 self.network.stop()
                 raise
@@ -85,16 +83,21 @@ class Run:
     def values(self, table: str, column: str) -> pa.Array:
         """The distinct values that a column will hold after this run, as far as is known."""
         job = self.jobs.get(table)
-        current = job.draft if job and hasattr(job, "draft") and not job.failure else StoredTable(self.project, table)
-        return current.values(column)
+        if job and job.verdict and not job.failure:
+            return job.verdict.draft.values(column)
+        return StoredTable(self.project, table).values(column)
 
     def dependents(self, master: Job) -> list[Job]:
-        """The tables of this run that refer to `master`."""
-        refers = (
-            job for job in self.jobs.values() if master.name in (table for table, _ in job.table.references.values())
-        )
-        return [job for job in refers if job is not master]
+        """The other tables of this run that refer to `master`."""
+        names = {reference.table for reference in self.settings.references_to(master.name)} - {master.name}
+        return [job for name, job in self.jobs.items() if name in names]
 
     def close(self) -> None:
         self.network.stop()
         self._resources.close()
+
+
+def _attempt(work: Callable[[Job], object], job: Job, check: str) -> None:
+    if not job.failure:
+        with job.guarded(check):
+            work(job)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from topup import arrow, partitions, spans
 from topup.arrow import Mask
 from topup.batch import Window
 from topup.changes import ADDED, REVISED, Comparison, Rules, compare, in_order
 from topup.grid import Grid
+from topup.pipeline.routing import Routed
 from topup.state import Layout
-from topup.store.draft import Draft, key_bounds
+from topup.store.draft import Draft
 from topup.store.spool import Spool
 from topup.summaries import Numbers, Summary
 
@@ -41,7 +41,7 @@ def stage(draft: Draft, spool: Spool, columns: list[str], rules: Rules, use_wind
     layout = draft.layout
     layout.columns = columns
     windows, empty_windows = (spool.windows, spool.empty_windows) if use_windows else ([], [])
-    routed = _Routed(draft, spool)
+    routed = Routed(draft, spool)
     touched = {name for name in stored_names if columns != old_columns or _touching(windows, name, layout)}
     leaving: dict[str, list[pa.Table]] = defaultdict(list)
     for name in sorted(touched | routed.names):
@@ -91,54 +91,3 @@ def _covered(stored: Grid, windows: list[Window]) -> Mask:
         for span in spans.union(window.span for window in group if window.span):
             covered |= selected & stored.within(span)
     return covered
-
-
-class _Routed:
-    """The spool's rows, each under the partition in which its key is stored or first arrives.
-
-    That is where its time puts it, unless the key lacks the time and turns up with two of them.
-    """
-
-    def __init__(self, draft: Draft, spool: Spool) -> None:
-        self._spool, self.names = spool, set(spool.names)
-        self._staying: dict[str, Mask] = {}
-        self._arriving: dict[str, list[pa.Table]] = defaultdict(list)
-        self._nothing = arrow.empty(draft.layout.order)
-        if draft.layout.keys_can_move and spool.rows:
-            self._route(draft)
-
-    def read(self, name: str) -> pa.Table:
-        rows = self._spool.read(name)
-        if name in self._staying:
-            rows = rows.filter(self._staying[name])
-        return pa.concat_tables([rows, *self._arriving[name]]) if self._spool.rows else self._nothing
-
-    def _route(self, draft: Draft) -> None:
-        layout, spooled = draft.layout, self._spool.names
-        pieces = [self._spool.read(name, layout.key) for name in spooled]
-        incoming = pa.concat_tables(pieces)
-        keys = arrow.joined(incoming, layout.key)
-        extremes = pc.min_max(key_bounds(incoming, layout)).as_py()
-        searched = [
-            name
-            for name, blob in draft.manifest.partitions.items()
-            if not blob.keys or (blob.keys[0] <= extremes["max"] and extremes["min"] <= blob.keys[1])
-        ]
-        names = spooled + searched
-        own = np.repeat(np.arange(len(spooled)), [piece.num_rows for piece in pieces])
-        home = own.copy()
-        stored = [arrow.joined(draft.rows(name, layout.key), layout.key) for name in searched]
-        # One search over all partitions, so that the incoming keys are hashed once.
-        found = arrow.positions(pa.chunked_array([keys, *stored]), keys)
-        first, matches = found[: len(keys)], found[len(keys) :]
-        places = [spooled.index(name) if name in self.names else len(spooled) + n for n, name in enumerate(searched)]
-        home[matches[matches >= 0]] = np.repeat(np.array(places, np.int32), list(map(len, stored)))[matches >= 0]
-        home = home[first]
-        for position in np.unique(own[home != own]).tolist():
-            homes = home[own == position]
-            stays = self._staying[spooled[position]] = homes == position
-            for name, rows in partitions.group(
-                self._spool.read(spooled[position]).filter(~stays), homes[~stays], names
-            ):
-                self._arriving[name].append(rows)
-                self.names.add(name)

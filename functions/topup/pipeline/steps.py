@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from topup.git import ask_git
+from topup.git import repository_bytes
 from topup.options import Options
 from topup.pipeline.job import Job
 from topup.pipeline.run import Run
@@ -17,7 +17,7 @@ def check_metadata(options: Options | None = None, folder: str | Path = ".") -> 
     """Find out what is stored and what each source has, and so what to ask for."""
     run = Run(Project(Path(folder).resolve()), options or Options.from_environment())
     with run.step("check_metadata"):
-        run.side_by_side(lambda job: job.check(run.network, run.meter))
+        run.side_by_side(lambda job: job.check(run.meter))
     return run
 
 
@@ -29,16 +29,10 @@ def backfill(run: Run) -> None:
 
 def run_quality_tests(run: Run) -> None:
     """Compare what came with the stored rows, and judge the result."""
-
-    def protect_used_values(master: Job) -> None:
-        # Only now is it known what the other tables will use, since they may change in this run too.
-        if master.removes_used_values(run.values):
-            master.judge(run.values, protect_used=True)
-            run.each(lambda job: job.judge(run.values, protect_used=True), run.dependents(master))
-
     with run.step("run_quality_tests"):
-        run.each(lambda job: job.judge(run.values, protect_used=False))
-        run.each(protect_used_values)
+        run.in_turn(lambda job: job.judge(run.values, protect_used=False))
+        # Only now is it known what the other tables will use, since they may change in this run too.
+        run.in_turn(lambda job: _protect_used_values(run, job))
 
 
 def append(run: Run) -> None:
@@ -46,32 +40,24 @@ def append(run: Run) -> None:
     with run.step("append"):
         for job in run.jobs.values():
             if not job.failure:
-                run.each(Job.commit, [job])
-                for dependent in run.dependents(job) if job.failure else []:
-                    message = f"It waits for the table {job.name}, which it refers to and which could not be saved."
-                    dependent.failure = dependent.failure or Finding("references", "error", message)
+                run.in_turn(Job.commit, [job])
+                _hold_back_dependents_if_failed(run, job)
 
 
 def update_log(run: Run) -> RunRecord:
     """Publish, and record the run, whatever happened."""
-    project, record = run.project, run.record
-    if run.options.report_only:
+    project, options, record = run.project, run.options, run.record
+    if options.report_only:
         return runlog.read_latest(project) or record
     with run.step("update_log"):
+        _warn_of_a_large_repository(run)
         previous = runlog.previous_results(project)
-        if in_git := [job for job in run.jobs.values() if job.table.store == "git"]:
-            largest = max(in_git, key=lambda job: job.result.rows_before)
-            largest.result.findings += repository_finding(_repository_bytes(project))
         record.tables = {name: job.finish(previous.get(name)) for name, job in run.jobs.items()}
-        if (
-            run.options.publish
-            and not record.dry_run
-            and (run.settings.publish.bucket or run.settings.publish.warehouse)
-        ):
-            from topup.publish import publish
+        if options.publish and run.settings.publish.has_targets and not options.dry_run:
+            from topup.publish.levelling import publish
 
             record.published = publish(project, run.settings, list(run.jobs))
-        if not record.dry_run:
+        if not options.dry_run:
             runlog.write_latest(project, record, log=True)
         runlog.write_own_record(project, record)
     run.close()
@@ -92,6 +78,21 @@ def refresh(folder: str | Path = ".", **options: Any) -> RunRecord:
     return run_all(Options(**options), folder)
 
 
-def _repository_bytes(project: Project) -> int:
-    counts = dict(line.split(": ", 1) for line in ask_git(project.root, "count-objects", "-v").splitlines())
-    return (int(counts.get("size", 0)) + int(counts.get("size-pack", 0))) * 1024
+def _protect_used_values(run: Run, master: Job) -> None:
+    if master.verdict and master.verdict.removes_used_values(run.values):
+        master.judge(run.values, protect_used=True)
+        run.in_turn(lambda job: job.judge(run.values, protect_used=True), run.dependents(master))
+
+
+def _hold_back_dependents_if_failed(run: Run, master: Job) -> None:
+    """They were judged against rows that are not there after all."""
+    if master.failure:
+        message = f"It waits for the table {master.name}, which it refers to and which could not be saved."
+        for job in run.dependents(master):
+            job.failure = job.failure or Finding("references", "error", message)
+
+
+def _warn_of_a_large_repository(run: Run) -> None:
+    if in_git := [job for job in run.jobs.values() if job.table.store == "git"]:
+        largest = max(in_git, key=lambda job: job.result.rows_before)
+        largest.result.findings += repository_finding(repository_bytes(run.project.root))

@@ -1,16 +1,21 @@
 """Counting what became of a delivery's rows, in all and for each series."""
 
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
 from topup import arrow, spans
-from topup.changes import ADDED, REJECTED, REVISED, UNCHANGED
+from topup.changes import ADDED, REJECTED, REVISED, UNCHANGED, Comparison
 from topup.grid import Grid
+from topup.periods import TextSpan
 from topup.pipeline.staging import Staged
-from topup.record import Counts
+from topup.planning import Ask
+from topup.record import Counts, SeriesResult
+from topup.selection import Matcher, facets_of
 from topup.spans import Span
+from topup.state import Manifest
 
 _SAMPLES = 10
 
@@ -33,15 +38,7 @@ class Tally:
         self.counts.add(_counts(np.bincount(outcome, minlength=4).tolist(), comparison.removed.num_rows))
         if layout.time and len(outcome):
             self.times += filter(None, (incoming.rows[layout.time][end].as_py() for end in (0, -1)))
-        self._sample("added", incoming.rows.take(np.flatnonzero(outcome == ADDED)[:_SAMPLES]), layout.columns)
-        self._sample("removed", comparison.removed, layout.columns)
-        revised = np.flatnonzero(outcome == REVISED)[:_SAMPLES]
-        for position, row in zip(
-            revised, self._sample("revised", incoming.rows.take(revised), layout.columns), strict=False
-        ):
-            for revision in comparison.revisions:
-                for old in revision.old.filter(revision.where == position).to_pylist():
-                    row[revision.column] = f"{old[:200] or 'blank'} → {row[revision.column] or 'blank'}"
+        self._take_samples(comparison, layout.columns)
         if layout.regular:
             self._by_series(staged)
 
@@ -62,14 +59,48 @@ class Tally:
             for name, runs in found.items():
                 total[name] += runs
 
+    def _take_samples(self, comparison: Comparison, columns: list[str]) -> None:
+        added, revised = (np.flatnonzero(comparison.outcome == kind)[:_SAMPLES] for kind in (ADDED, REVISED))
+        self._sample("added", comparison.incoming.take(added), columns)
+        self._sample("removed", comparison.removed, columns)
+        rows = self._sample("revised", comparison.incoming.take(revised), columns)
+        for position, row in zip(revised, rows, strict=False):
+            for revision in comparison.revisions:
+                for old in revision.old.filter(revision.where == position).to_pylist():
+                    row[revision.column] = f"{old[:200] or 'blank'} → {row[revision.column] or 'blank'}"
+
     def _sample(self, change: str, rows: pa.Table, columns: list[str]) -> list[dict[str, str]]:
         shown = rows.select([name for name in columns if name in rows.column_names])
         taken = arrow.sample(shown, _SAMPLES - len(self.samples[change]))
         self.samples[change] += taken
         return taken
 
-    def newest_additions(self, series: str) -> list[Span]:
-        return spans.union(self.new.get(series, []))[-_SAMPLES:]
+
+def series_results(asks: list[Ask], manifest: Manifest, tallies: list[Tally]) -> dict[str, SeriesResult]:
+    """What was asked for and what came, for each series that was asked for or came."""
+    calendar, found = manifest.layout.calendar, {}
+    matchers = [Matcher(ask.selectors) for ask in asks]
+
+    @cache
+    def asked(positions: tuple[int, ...]) -> tuple[list[str], TextSpan | None]:
+        own = [asks[position] for position in positions]
+        whole = spans.hull(ask.span for ask in own if ask.span)
+        return list(dict.fromkeys(kind for ask in own for kind in ask.kinds)), whole and calendar.span_text(whole)
+
+    for name in sorted({*manifest.series, *(name for tally in tallies for name in tally.series)}):
+        facets = facets_of(name, manifest.layout.facets)
+        own = tuple(position for position, matcher in enumerate(matchers) if matcher.takes(facets))
+        seen = [tally for tally in tallies if name in tally.series]
+        if not (own or seen):
+            continue
+        result = found[name] = SeriesResult()
+        result.kinds, result.asked = asked(own)
+        if received := spans.hull(span for tally in seen for span in tally.received[name]):
+            result.received = calendar.span_text(received)
+        for tally in seen:
+            result.add(tally.series[name])
+            result.new += calendar.texts(spans.union(tally.new[name])[-_SAMPLES:])
+    return found
 
 
 def _counts(outcomes: list[int], removed: int = 0) -> Counts:

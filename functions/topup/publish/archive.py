@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 import msgspec
 
@@ -40,31 +41,23 @@ class Shelf:
 
     def holds(self, name: str, digest: str) -> bool:
         """Whether the object is there, with this content, and nobody has written it since."""
-        return self.changed.get(name) == digest or (
-            name in self.objects and self.index.get(name) == (digest, signature(self.objects[name]))
-        )
+        if self.changed.get(name) == digest:
+            return True
+        return name in self.objects and self.index.get(name) == (digest, signature(self.objects[name]))
 
     def save_index(self) -> None:
         if self.changed:
             objects = self.bucket.listing(self._table)
             self.index |= {name: (digest, signature(objects[name])) for name, digest in self.changed.items() if digest}
-            self.bucket.upload(
-                metadata.encode({n: entry for n, entry in self.index.items() if n in objects}), self.name(_INDEX)
-            )
+            current = {name: entry for name, entry in self.index.items() if name in objects}
+            self.bucket.write(self.name(_INDEX), metadata.encode(current))
 
 
 def sync_bucket(bucket: Bucket, settings: Settings, table: StoredTable) -> Publication:
-    shelf = Shelf(bucket, table.name)
+    shelf, missing = Shelf(bucket, table.name), []
     is_home = table.manifest.bucket == settings.publish.bucket
-    for name, blob in table.manifest.partitions.items() if is_home else []:
-        if f"objects/{blob.hash}.csv" not in shelf.objects:
-            if not table.cached(blob).exists():
-                raise TopupError(
-                    f"The bucket has lost partition {name}, {table.object_name(blob)}. "
-                    "Restore it from the bucket's history."
-                )
-            bucket.upload(table.cached(blob), table.object_name(blob))
-    missing: list[str] = []
+    if is_home:
+        _restore_lost_objects(shelf, table)
     if settings.tables[table.name].mode == "replace":
         missing = _sync_versions(shelf, table)
     else:
@@ -72,12 +65,23 @@ def sync_bucket(bucket: Bucket, settings: Settings, table: StoredTable) -> Publi
     shelf.save_index()
     message = f"Wrote {listing(shelf.changed)}." if shelf.changed else "Already level."
     if missing:
-        message += (
-            f" Not archived, because no commit here holds them: {count(len(missing), 'version')} ({listing(missing)})."
-        )
-    return Publication(
-        table.name, "bucket", "updated" if shelf.changed else "unchanged", message, len(shelf.changed), missing
-    )
+        versions = count(len(missing), "version")
+        message += f" Not archived, because no commit here holds them: {versions} ({listing(missing)})."
+    status: Literal["updated", "unchanged"] = "updated" if shelf.changed else "unchanged"
+    return Publication(table.name, "bucket", status, message, len(shelf.changed), missing)
+
+
+def _restore_lost_objects(shelf: Shelf, table: StoredTable) -> None:
+    """For a table that lives in this bucket, from the local cache."""
+    for name, blob in table.manifest.partitions.items():
+        if f"objects/{blob.hash}.csv" in shelf.objects:
+            continue
+        if not table.cached(blob).exists():
+            raise TopupError(
+                f"The bucket has lost partition {name}, {table.object_name(blob)}. "
+                "Restore it from the bucket's history."
+            )
+        shelf.bucket.upload(table.cached(blob), table.object_name(blob))
 
 
 def _sync_partitions(shelf: Shelf, table: StoredTable, is_home: bool) -> None:
@@ -135,15 +139,17 @@ def _content(table: StoredTable, version: Version) -> Iterator[Path | None]:
     if table.version_file(version).exists():
         yield table.version_file(version)
         return
-    source: StoredTable | None = table if version.digest == table.manifest.digest else None
-    path = metadata.manifest_path(table.name)
-    for commit in (
-        [] if source else ask_git(table.project.root, "log", "--format=%H", f"-S{version.digest}", "--", path).split()
-    ):
-        with suppress(TopupError):
-            past = PastTable(table.project, table.name, commit)
-            source = past if past.manifest.digest == version.digest else source
+    source = table if version.digest == table.manifest.digest else _from_history(table, version)
     with TemporaryDirectory(dir=table.project.scratch) as folder:
         if source:
             source.write_csv(Path(folder, "version.csv"))
         yield Path(folder, "version.csv") if source else None
+
+
+def _from_history(table: StoredTable, version: Version) -> StoredTable | None:
+    path = metadata.manifest_path(table.name)
+    for commit in ask_git(table.project.root, "log", "--format=%H", f"-S{version.digest}", "--", path).split():
+        with suppress(TopupError):
+            if (past := PastTable(table.project, table.name, commit)).manifest.digest == version.digest:
+                return past
+    return None

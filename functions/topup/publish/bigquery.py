@@ -18,7 +18,6 @@ from topup.errors import TopupError
 from topup.project import Project
 from topup.publish.archive import LATEST, Shelf
 from topup.publish.warehouse import CountError, Load, Loaded, Warehouse
-from topup.store.table import StoredTable
 from topup.typed import Field, fields
 
 _TYPES = {"text": "STRING", "date": "DATE", "timestamp": "TIMESTAMP", "integer": "INT64", "boolean": "BOOL"}
@@ -39,8 +38,8 @@ def connection_options(variable: str = "BIGQUERY_EMULATOR_HOST") -> dict[str, An
 class BigQuery(Warehouse):
     """A table is known as Topup's by a label. What was loaded is noted in the bucket, after the load."""
 
-    def __init__(self, project: Project, settings: Settings, read_only: bool) -> None:
-        super().__init__(project, settings, read_only)
+    def __init__(self, project: Project, settings: Settings) -> None:
+        super().__init__(settings)
         self.cloud_project, self.dataset = self.url.removeprefix("bigquery://").split("/")
         self._client = bigquery.Client(self.cloud_project, **connection_options())
         self._bucket = Bucket(settings.publish.bucket or "", project.root)
@@ -52,11 +51,12 @@ class BigQuery(Warehouse):
     def __exit__(self, *_: object) -> None:
         self._client.close()
 
-    def columns(self, table: StoredTable) -> list[tuple[str, str]]:
-        columns = fields(table.manifest)
-        return list(
-            zip(sql.distinct_names((field.name for field in columns), _legal), map(_type, columns), strict=True)
-        )
+    def legal_name(self, column: str) -> str:
+        plain = re.sub(r"[^A-Za-z0-9_]", "_", column)[:290]
+        return f"c_{plain}" if _RESERVED.match(plain) else plain
+
+    def type_of(self, field: Field, is_time: bool) -> str:
+        return _TYPES.get(field.type) or ("NUMERIC" if field.scale <= _NUMERIC_SCALE else "BIGNUMERIC")
 
     def owner(self, table: str) -> bool | None:
         with suppress(NotFound):
@@ -71,17 +71,14 @@ class BigQuery(Warehouse):
 
     def load(self, load: Load) -> None:
         table, is_snapshot = load.table, self.settings.tables[load.table.name].mode == "replace"
-        wanted = (
-            {LATEST: table.manifest.digest}
-            if is_snapshot
-            else {f"{n}.csv": load.after.partitions[n][0] for n in load.partitions}
-        )
+        partitions = {f"{name}.csv": table.manifest.partitions[name].hash for name in load.partitions}
+        wanted = {LATEST: table.manifest.digest} if is_snapshot else partitions
         shelf = Shelf(self._bucket, table.name)
         if not all(shelf.holds(name, digest) for name, digest in wanted.items()):
             raise TopupError("BigQuery loads from the bucket, which is not level with the table yet.")
         addresses = [self.address(table.name, name) for name in wanted]
         # Until the load is noted, whatever is in the table counts as unknown.
-        self._bucket.upload(b"{}", self._note(table.name))
+        self._bucket.write(self._note(table.name), b"{}")
         same_shape = load.before is not None and load.before.columns == load.after.columns
         if is_snapshot and (same_shape or self.owner(table.name) is None):
             self._claim(table.name, load.after.columns)
@@ -91,7 +88,7 @@ class BigQuery(Warehouse):
         self._claim(table.name, load.after.columns)
         if (found := self.count(table.name)) != table.manifest.rows:
             raise CountError(table, found)
-        self._bucket.upload(msgspec.json.encode(load.after), self._note(table.name))
+        self._bucket.write(self._note(table.name), msgspec.json.encode(load.after))
 
     def query(self, statement: str) -> pa.Table:
         return self._run(statement).to_arrow(create_bqstorage_client=False)
@@ -132,9 +129,8 @@ class BigQuery(Warehouse):
             preserve_ascii_control_characters=True,
             write_disposition="WRITE_TRUNCATE",
         )
-        self._client.load_table_from_uri(addresses, self._id(table), job_config=config, **_PATIENCE).result(
-            timeout=_JOB_SECONDS
-        )
+        job = self._client.load_table_from_uri(addresses, self._id(table), job_config=config, **_PATIENCE)
+        job.result(timeout=_JOB_SECONDS)
 
     def _claim(self, name: str, columns: list[tuple[str, str]]) -> None:
         """Label the table as Topup's, creating it if need be."""
@@ -156,17 +152,9 @@ class BigQuery(Warehouse):
         return f"{table}/_bigquery/{self.cloud_project}.{self.dataset}.json"
 
 
-def _legal(name: str) -> str:
-    plain = re.sub(r"[^A-Za-z0-9_]", "_", name)[:290]
-    return f"c_{plain}" if _RESERVED.match(plain) else plain
-
-
 def _cast(column: str, kind: str, is_measure: bool) -> str:
     """Only a measure may hold what is not of its type, so for any other column a failure must be loud."""
     cell = f"NULLIF(`{column}`, '')"
-    value = f"{'SAFE.' * is_measure}PARSE_{kind}({cell})" if kind.endswith("NUMERIC") else f"CAST({cell} AS {kind})"
+    lenient = "SAFE." if is_measure else ""
+    value = f"{lenient}PARSE_{kind}({cell})" if kind.endswith("NUMERIC") else f"CAST({cell} AS {kind})"
     return f"{value} AS `{column}`"
-
-
-def _type(field: Field) -> str:
-    return _TYPES.get(field.type) or ("NUMERIC" if field.scale <= _NUMERIC_SCALE else "BIGNUMERIC")

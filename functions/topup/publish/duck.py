@@ -8,25 +8,21 @@ from topup.config.settings import Settings
 from topup.project import Project
 from topup.publish.transactional import Transactional
 from topup.publish.warehouse import Load
-from topup.store.table import StoredTable
-from topup.typed import fields
+from topup.typed import Field
 
 
 class DuckDb(Transactional):
     """`duckdb:///file.duckdb` is relative to the project; a fourth slash makes it absolute."""
 
     def __init__(self, project: Project, settings: Settings, read_only: bool) -> None:
-        super().__init__(project, settings, read_only)
+        super().__init__(settings)
         refuse_if_temporary("publish.warehouse", is_local=True)
         path = project.root / safety.expand(self.url.removeprefix("duckdb:///"))
         path.parent.mkdir(parents=True, exist_ok=True)
         self.connection = sql.connect(path, read_only)
 
-    def columns(self, table: StoredTable) -> list[tuple[str, str]]:
-        columns = fields(table.manifest)
-        return list(
-            zip(sql.distinct_names(field.name for field in columns), map(sql.column_type, columns), strict=True)
-        )
+    def type_of(self, field: Field, is_time: bool) -> str:
+        return sql.column_type(field)
 
     def comments(self, table: str) -> list[tuple[str | None]]:
         query = (
@@ -36,9 +32,8 @@ class DuckDb(Transactional):
         return list(self.connection.execute(query).fetchall())
 
     def insert(self, load: Load) -> None:
-        self.connection.execute(
-            f"INSERT INTO {sql.identifier(load.table.name)} {sql.select(load.table, load.partitions)}"
-        )
+        rows = sql.select(load.table, load.partitions)
+        self.connection.execute(f"INSERT INTO {sql.identifier(load.table.name)} {rows}")
 
     def query(self, statement: str) -> pa.Table:
         return self.connection.execute(statement).to_arrow_table()

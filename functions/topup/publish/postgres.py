@@ -5,11 +5,9 @@ import pyarrow as pa
 
 from topup import safety, sql
 from topup.config.settings import Settings
-from topup.project import Project
 from topup.publish.transactional import Transactional
 from topup.publish.warehouse import Load
 from topup.store import csvfile
-from topup.store.table import StoredTable
 from topup.typed import Field, fields, with_nulls
 
 # PostgreSQL cuts names at 63 bytes; this leaves room to number those that then collide.
@@ -20,8 +18,8 @@ _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 class Postgres(Transactional):
     """Loads with COPY into the connection's current schema."""
 
-    def __init__(self, project: Project, settings: Settings, read_only: bool) -> None:
-        super().__init__(project, settings, read_only)
+    def __init__(self, settings: Settings, read_only: bool) -> None:
+        super().__init__(settings)
         self.connection = psycopg.connect(
             safety.expand(self.url, in_url=True), autocommit=True, connect_timeout=20, client_encoding="UTF8"
         )
@@ -29,53 +27,40 @@ class Postgres(Transactional):
         if read_only:
             self.connection.execute("SET default_transaction_read_only = on")
 
-    def columns(self, table: StoredTable) -> list[tuple[str, str]]:
-        columns = fields(table.manifest)
-        names = sql.distinct_names((field.name for field in columns), _legal)
-        return [
-            (name, _type(field, field.name == table.layout.time)) for name, field in zip(names, columns, strict=True)
-        ]
+    def legal_name(self, column: str) -> str:
+        return f"{column}_" if column in _SYSTEM_COLUMNS else column.encode()[:_NAME_BYTES].decode(errors="ignore")
+
+    def type_of(self, field: Field, is_time: bool) -> str:
+        if field.type == "text":
+            # Partitions are taken out by ranges of time, which must order as they do in the files.
+            return 'TEXT COLLATE "C"' if is_time else "TEXT"
+        return "NUMERIC" if field.type == "decimal" else sql.column_type(field)
 
     def comments(self, table: str) -> list[tuple[str | None]]:
         query = "SELECT obj_description(oid, 'pg_class') FROM pg_class WHERE oid = to_regclass(%s)"
         return list(self.connection.execute(query, [sql.identifier(table)]).fetchall())
 
     def insert(self, load: Load) -> None:
-        table = load.table
-        columns = ", ".join(sql.identifier(name) for name, _ in load.after.columns)
-        with self.connection.cursor().copy(
-            f"COPY {sql.identifier(table.name)} ({columns}) FROM STDIN (FORMAT csv)"
-        ) as copy:
+        table, columns = load.table, fields(load.table.manifest)
+        names = ", ".join(sql.identifier(name) for name, _ in load.after.columns)
+        statement = f"COPY {sql.identifier(table.name)} ({names}) FROM STDIN (FORMAT csv)"
+        with self.connection.cursor().copy(statement) as copy:
             for name in load.partitions:
-                rows = table.rows(name)
-                cells = {
-                    f.name: with_nulls(rows[f.name], f).fill_null("") if f.is_measure else rows[f.name]
-                    for f in fields(table.manifest)
-                }
-                for piece in csvfile.body(pa.table(cells)):
+                for piece in csvfile.body(_without_markers(table.rows(name), columns)):
                     copy.write(piece)
 
     def created(self, load: Load) -> None:
         if load.table.layout.time:
-            self.connection.execute(
-                f"CREATE INDEX ON {sql.identifier(load.table.name)} ({sql.identifier(load.time_column[0])})"
-            )
+            table, time = sql.identifier(load.table.name), sql.identifier(load.time_column[0])
+            self.connection.execute(f"CREATE INDEX ON {table} ({time})")
 
     def query(self, statement: str) -> pa.Table:
         cursor = self.connection.execute(statement)
         names = [column.name for column in cursor.description or []]
         rows = cursor.fetchall() if names else []
-        return pa.Table.from_arrays(
-            [pa.array([row[position] for row in rows]) for position in range(len(names))], names
-        )
+        return pa.table([[row[position] for row in rows] for position in range(len(names))], names)
 
 
-def _legal(name: str) -> str:
-    return f"{name}_" if name in _SYSTEM_COLUMNS else name.encode()[:_NAME_BYTES].decode(errors="ignore")
-
-
-def _type(field: Field, is_time: bool) -> str:
-    if field.type == "text":
-        # Partitions are taken out by ranges of time, which must order as they do in the files.
-        return 'TEXT COLLATE "C"' if is_time else "TEXT"
-    return "NUMERIC" if field.type == "decimal" else sql.column_type(field)
+def _without_markers(rows: pa.Table, columns: list[Field]) -> pa.Table:
+    cells = (with_nulls(rows[f.name], f).fill_null("") if f.is_measure else rows[f.name] for f in columns)
+    return pa.table(list(cells), [field.name for field in columns])

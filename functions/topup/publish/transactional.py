@@ -56,9 +56,8 @@ class Transactional(Warehouse):
                 raise CountError(load.table, found)
             execute(f"CREATE TABLE IF NOT EXISTS {STATE} (name VARCHAR, loaded VARCHAR)")
             execute(f"DELETE FROM {STATE} WHERE name = {literal(name)}")
-            execute(
-                f"INSERT INTO {STATE} VALUES ({literal(name)}, {literal(msgspec.json.encode(load.after).decode())})"
-            )
+            loaded = msgspec.json.encode(load.after).decode()
+            execute(f"INSERT INTO {STATE} VALUES ({literal(name)}, {literal(loaded)})")
         except BaseException:
             execute("ROLLBACK")
             raise

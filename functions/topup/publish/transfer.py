@@ -4,7 +4,7 @@ from topup.config.settings import Settings
 from topup.errors import TopupError, UsageError
 from topup.project import Project
 from topup.publish.archive import LATEST
-from topup.publish.warehouse import open_warehouse
+from topup.publish.choice import open_warehouse
 
 
 def set_up_transfer(
@@ -48,10 +48,9 @@ def set_up_transfer(
             for existing in client.list_transfer_configs(parent=parent, timeout=60):
                 if existing.display_name == config.display_name:
                     config.name = existing.name
-                    paths = ["params", "schedule", *["service_account_name"] * bool(service_account)]
-                    return str(
-                        client.update_transfer_config(request | {"update_mask": {"paths": paths}}, timeout=60).name
-                    )
+                    paths = ["params", "schedule", *(["service_account_name"] if service_account else [])]
+                    updated = client.update_transfer_config(request | {"update_mask": {"paths": paths}}, timeout=60)
+                    return str(updated.name)
             return str(client.create_transfer_config(request | {"parent": parent}, timeout=60).name)
         except GoogleAPIError as error:
             raise TopupError(

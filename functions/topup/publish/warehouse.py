@@ -2,25 +2,21 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from importlib import import_module
 
 import msgspec
 import pyarrow as pa
 
-from topup.buckets import missing_extra
 from topup.config.settings import Settings
 from topup.errors import TopupError
 from topup.partitions import WHOLE
 from topup.periods import TextSpan
-from topup.project import Project
 from topup.record import Publication
-from topup.sql import literal
+from topup.sql import distinct_names, literal
 from topup.store.table import StoredTable
+from topup.typed import Field, fields
 from topup.wording import count
-
-_KINDS = {"duckdb": ("duck", "DuckDb"), "postgres": ("postgres", "Postgres"), "bigquery": ("bigquery", "BigQuery")}
 
 
 class Loaded(msgspec.Struct):
@@ -69,12 +65,22 @@ class CountError(TopupError):
 class Warehouse(AbstractContextManager["Warehouse"]):
     """A subclass speaks to one kind of database."""
 
-    def __init__(self, project: Project, settings: Settings, read_only: bool) -> None:
-        self.project, self.settings, self.url = project, settings, settings.publish.warehouse or ""
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.url = settings, settings.publish.warehouse or ""
 
-    @abstractmethod
     def columns(self, table: StoredTable) -> list[tuple[str, str]]:
         """The table's columns, named and typed for this warehouse."""
+        columns = fields(table.manifest)
+        names = distinct_names((field.name for field in columns), self.legal_name)
+        types = (self.type_of(field, is_time=field.name == table.layout.time) for field in columns)
+        return list(zip(names, types, strict=True))
+
+    def legal_name(self, column: str) -> str:
+        return column
+
+    @abstractmethod
+    def type_of(self, field: Field, is_time: bool) -> str:
+        """The column's type in this warehouse's SQL."""
 
     @abstractmethod
     def owner(self, table: str) -> bool | None:
@@ -107,38 +113,26 @@ class Warehouse(AbstractContextManager["Warehouse"]):
             )
         before = self.loaded(name) if is_ours else None
         after = Loaded(self.columns(table), {n: (blob.hash, blob.times) for n, blob in manifest.partitions.items()})
-        whole = Load(table, before, after, table.names, None)
+        rows = count(manifest.rows, "row")
         if before == after and self.count(name) == manifest.rows:
-            return Publication(name, "warehouse", "unchanged", f"Already level, with {count(manifest.rows, 'row')}.")
-        load = whole
-        if before and before.columns == after.columns and before != after and self._can_patch(name, before, after):
-            changed = [n for n in table.names if before.partitions.get(n) != after.partitions[n]]
-            # Both the old and the new extent are cleared, so that a load which is repeated adds nothing twice.
-            stale = [entry[1] for n, entry in before.partitions.items() if after.partitions.get(n) != entry]
-            load = Load(
-                table, before, after, changed, list(dict.fromkeys([*stale, *(after.partitions[n][1] for n in changed)]))
-            )
-        try:
-            self.load(load)
-        except CountError:
-            if load is whole:
-                raise
-            self.load(load := whole)  # Rows were added or deleted by someone else.
-        done = "Overwrote the table" if load is whole else f"Loaded {count(len(load.partitions), 'partition')}"
-        return Publication(
-            name, "warehouse", "updated", f"{done}; it has {count(manifest.rows, 'row')}.", len(load.partitions)
-        )
+            return Publication(name, "warehouse", "unchanged", f"Already level, with {rows}.")
+        if before and (patch := self._patch(table, before, after)):
+            # A wrong count means that someone else added or deleted rows, which only overwriting undoes.
+            with suppress(CountError):
+                self.load(patch)
+                message = f"Loaded {count(len(patch.partitions), 'partition')}; it has {rows}."
+                return Publication(name, "warehouse", "updated", message, len(patch.partitions))
+        self.load(Load(table, before, after, table.names, None))
+        return Publication(name, "warehouse", "updated", f"Overwrote the table; it has {rows}.", len(table.names))
 
-    def _can_patch(self, name: str, before: Loaded, after: Loaded) -> bool:
-        return self.settings.tables[name].mode != "replace" and WHOLE not in {*before.partitions, *after.partitions}
-
-
-def open_warehouse(project: Project, settings: Settings, read_only: bool = False) -> Warehouse:
-    """The warehouse in the settings. Its driver is imported only now."""
-    kind = (settings.publish.warehouse or "").partition(":")[0].removesuffix("ql")
-    module, name = _KINDS[kind]
-    try:
-        warehouse: Warehouse = getattr(import_module(f"topup.publish.{module}"), name)(project, settings, read_only)
-    except ImportError:
-        raise TopupError(missing_extra(kind)) from None
-    return warehouse
+    def _patch(self, table: StoredTable, before: Loaded, after: Loaded) -> Load | None:
+        """A load of only the partitions that differ, where that is enough."""
+        is_split = WHOLE not in {*before.partitions, *after.partitions}
+        is_snapshot = self.settings.tables[table.name].mode == "replace"
+        if is_snapshot or not is_split or before.columns != after.columns or before == after:
+            return None
+        changed = [name for name in table.names if before.partitions.get(name) != after.partitions[name]]
+        # Both the old and the new extent are cleared, so that a load which is repeated adds nothing twice.
+        old = [entry[1] for name, entry in before.partitions.items() if after.partitions.get(name) != entry]
+        new = [after.partitions[name][1] for name in changed]
+        return Load(table, before, after, changed, list(dict.fromkeys([*old, *new])))

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import pyarrow as pa
-
-from topup.record import Finding
+from topup.changes import Comparison
+from topup.record import Finding, Level
 from topup.state import Manifest
 from topup.typed import frame
 from topup.wording import count
@@ -19,16 +18,17 @@ class CustomTests:
 
     def __init__(self, functions: dict[str, Callable[..., Any]], delivery: str) -> None:
         self._functions, self._delivery = functions, delivery
-        self._found: dict[tuple[str, bool], Finding] = {}
+        self._found: dict[tuple[str, Level], Finding] = {}
         self._failing = dict.fromkeys(functions, 0)
 
-    def see(self, rows: pa.Table, manifest: Manifest) -> None:
+    def see(self, comparison: Comparison, manifest: Manifest) -> None:
         for name, function in self._functions.items():
+            rows = comparison.rows.filter(comparison.fresh)
             try:
                 self._judge(name, function(frame(rows, manifest)))
             except Exception as error:
                 message = f"{self._delivery} is held: your test {name} raised {type(error).__name__}."
-                self._found.setdefault((name, True), Finding("custom", "error", message, str(error)[:500]))
+                self._found.setdefault((name, "error"), Finding("custom", "error", message, str(error)[:500]))
 
     def findings(self) -> list[Finding]:
         return list(self._found.values())
@@ -38,9 +38,8 @@ class CustomTests:
             if len(verdict):
                 self._failing[name] += len(verdict)
                 examples = [{str(k): str(v) for k, v in row.items()} for row in verdict.head(3).to_dict("records")]
-                finding = self._found.setdefault((name, False), Finding("custom", "warning", "", examples=examples))
+                finding = self._found.setdefault((name, "warning"), Finding("custom", "warning", "", examples=examples))
                 finding.message = f"{count(self._failing[name], 'row')} failed your test {name}."
         elif verdict is not None and (isinstance(verdict, str) or not verdict):
-            self._found.setdefault(
-                (name, False), Finding("custom", "warning", f"Your test {name} failed.", str(verdict or "")[:500])
-            )
+            finding = Finding("custom", "warning", f"Your test {name} failed.", str(verdict or "")[:500])
+            self._found.setdefault((name, "warning"), finding)

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
 from topup import arrow
+from topup.arrow import Integers, Mask
 from topup.batch import ROW_NUMBER, Delivery
-from topup.changes import Comparison
+from topup.changes import Comparison, Difference
 from topup.config.settings import Table
 from topup.grid import Grid
 from topup.quality.evidence import Evidence, describe_row
@@ -18,64 +19,46 @@ from topup.state import Layout
 from topup.wording import count, listing
 
 
-@dataclass
+class _Example(NamedTuple):
+    rows: str
+    cells: str
+
+
 class Guards:
     """Looks at each comparison of one delivery, and then judges the totals."""
 
-    name: str
-    table: Table
-    delivery: Delivery
-    # Whether rows that the delivery lacks are removed from the table.
-    mirrored: bool
-    covered: int = 0
-    emptied: int = 0
-    _repeats: Evidence = field(default_factory=Evidence)
-    _contradictions: Evidence = field(default_factory=Evidence)
-    _refusals: Evidence = field(default_factory=Evidence)
-    _first_contradiction: tuple[str, str] | None = None
-    _first_refusal: tuple[str, str] | None = None
-    _blanked: Counter[str] = field(default_factory=Counter)
-    _filled: set[str] = field(default_factory=set)
+    def __init__(self, name: str, table: Table, delivery: Delivery, mirrored: bool) -> None:
+        """`mirrored` says that rows which the delivery lacks are removed from the table."""
+        self.name, self.table, self.delivery, self.mirrored = name, table, delivery, mirrored
+        self._repeats, self._contradictions, self._refusals = Evidence(), Evidence(), Evidence()
+        self._first_contradiction: _Example | None = None
+        self._first_refusal: _Example | None = None
+        self._covered = self._emptied = 0
+        self._blanked: Counter[str] = Counter()
+        self._filled: set[str] = set()
 
-    def see(self, comparison: Comparison, incoming: Grid) -> None:
+    def see(self, comparison: Comparison, incoming: Grid, covered: Mask, emptied: Mask) -> None:
+        """The masks mark the stored rows for which the delivery is complete, and for which it sent nothing at all."""
+        self._covered += int(covered.sum())
+        self._emptied += int(emptied.sum())
         self._repeats.add(incoming, np.flatnonzero(comparison.repeated & ~comparison.contradictory))
         if len(disputed := np.flatnonzero(comparison.contradictory)):
             self._contradictions.add(incoming, disputed)
             self._first_contradiction = self._first_contradiction or _contradiction(incoming, disputed)
         if comparison.refused:
             self._refusals.add(incoming, np.unique(np.concatenate([each.where for each in comparison.refused])))
-            first = comparison.refused[0]
-            row = arrow.sample(incoming.rows.take(first.where[:1]))[0]
-            values = f"{first.column} is stored as {first.old[0].as_py()[:200]!r} and came as {row[first.column]!r}"
-            self._first_refusal = self._first_refusal or (
-                row.get(ROW_NUMBER, ""),
-                f"{_key(row, incoming.layout)}: {values}.",
-            )
+            self._first_refusal = self._first_refusal or _refusal(incoming, comparison.refused[0])
         if self.mirrored and not self.delivery.is_file:
             self._filled.update(name for name in incoming.rows.column_names if arrow.text_bytes(incoming.rows[name]))
             self._blanked.update({each.column: pc.sum(pc.equal(each.new, "")).as_py() for each in comparison.revisions})
 
     def findings(self, counts: Counts, accept: bool) -> Iterator[Finding]:
         """Any finding of level "error" holds the delivery."""
-        name, is_file = self.delivery.name, self.delivery.is_file
-        yield from self._repeats.findings(
-            "duplicates", "info", "row", f"came twice from {name}, with the same values. One copy is kept."
-        )
-        if self._first_contradiction and is_file:
-            rows, detail = self._first_contradiction
-            message = (
-                f"{name} is held: rows {rows} have the same key and different values. "
-                "Fix the file, or add to the table's key."
-            )
-            yield Finding("duplicates", "error", message, detail)
-        else:
-            problem = "rejected: the source sent different values for one key. Stored values are kept."
-            yield from self._contradictions.findings("duplicates", "warning", "row", problem)
+        yield from self._duplicates()
         yield from self._conflicts()
         if self.mirrored and not accept and (damage := self._damage(counts)):
-            yield Finding(
-                "shrink", "error", f"{name.capitalize() if not is_file else name} is held: {damage}. {self.way_out}"
-            )
+            name = self.delivery.name if self.delivery.is_file else self.delivery.name.capitalize()
+            yield Finding("shrink", "error", f"{name} is held: {damage}. {self.way_out}")
 
     @property
     def way_out(self) -> str:
@@ -84,14 +67,27 @@ class Guards:
             f"If the change is meant, run `topup refresh --table {self.name} --accept`."
         )
 
+    def _duplicates(self) -> Iterator[Finding]:
+        name = self.delivery.name
+        problem = f"came twice from {name}, with the same values. One copy is kept."
+        yield from self._repeats.findings("duplicates", "info", "row", problem)
+        if self._first_contradiction and self.delivery.is_file:
+            message = (
+                f"{name} is held: rows {self._first_contradiction.rows} have the same key and different values. "
+                "Fix the file, or add to the table's key."
+            )
+            yield Finding("duplicates", "error", message, self._first_contradiction.cells)
+        else:
+            problem = "rejected: the source sent different values for one key. Stored values are kept."
+            yield from self._contradictions.findings("duplicates", "warning", "row", problem)
+
     def _conflicts(self) -> Iterator[Finding]:
         if not self._first_refusal:
             return
         name, (row, detail) = self.delivery.name, self._first_refusal
         if self.delivery.outranked is not False:
-            yield from self._refusals.findings(
-                "order", "warning", "row", f"of {name} left out, because a later file has been loaded."
-            )
+            problem = f"of {name} left out, because a later file has been loaded."
+            yield from self._refusals.findings("order", "warning", "row", problem)
         elif self.delivery.is_file:
             message = (
                 f"{name} is held: the key of row {row} is already stored with other values. Fix or remove the file. "
@@ -99,29 +95,26 @@ class Guards:
             )
             yield Finding("conflict", "error", message, detail)
         else:
-            yield from self._refusals.findings(
-                "conflict", "warning", "row", "rejected: changed at the source, and `append` never revises."
-            )
+            problem = "rejected: changed at the source, and `append` never revises."
+            yield from self._refusals.findings("conflict", "warning", "row", problem)
 
     def _damage(self, counts: Counts) -> str | None:
         limit = self.table.max_loss
         if self.delivery.is_file and not counts.fetched:
             return "it has no rows"
-        if self.emptied:
-            return f"it sent nothing where {count(self.emptied, 'row')} are stored"
+        if self._emptied:
+            return f"it sent nothing where {count(self._emptied, 'row')} are stored"
         most_blanks = min(limit.rows, (counts.revised + counts.unchanged) // 2)
-        if lost := [
-            name for name, blanks in self._blanked.items() if name not in self._filled and blanks > most_blanks
-        ]:
+        lost = [name for name, blanks in self._blanked.items() if name not in self._filled and blanks > most_blanks]
+        if lost:
             return f"it has lost the column {listing(lost)}"
         # Without a key a changed row counts as one removed and one added, so only the balance is a loss.
         loss = counts.removed if self.table.key else counts.removed - counts.added
-        if loss > limit.rows and loss > limit.fraction * self.covered:
-            return f"it lacks {loss:,} of the {count(self.covered, 'stored row')} that it covers"
+        if loss > limit.rows and loss > limit.fraction * self._covered:
+            return f"it lacks {loss:,} of the {count(self._covered, 'stored row')} that it covers"
         if self.delivery.looks_cut_off and counts.removed > counts.added:
-            return (
-                f"it stops in the middle of a line and lacks {count(counts.removed, 'stored row')}, so it looks cut off"
-            )
+            lacking = count(counts.removed, "stored row")
+            return f"it stops in the middle of a line and lacks {lacking}, so it looks cut off"
         return None
 
 
@@ -129,7 +122,7 @@ def _key(row: dict[str, str], layout: Layout) -> str:
     return describe_row({name: row[name] for name in layout.key})
 
 
-def _contradiction(incoming: Grid, disputed: arrow.Integers) -> tuple[str, str]:
+def _contradiction(incoming: Grid, disputed: Integers) -> _Example:
     """The row numbers and cells of the first two rows that disagree."""
     rows = incoming.rows.take(disputed)
     keys = arrow.joined(rows, incoming.layout.key)
@@ -139,4 +132,11 @@ def _contradiction(incoming: Grid, disputed: arrow.Integers) -> tuple[str, str]:
     )
     other, column = next(differing, (others[0], incoming.layout.key[0]))
     values = f"{column} is {first[column][:200]!r} and {other[column][:200]!r}"
-    return f"{first.get(ROW_NUMBER)} and {other.get(ROW_NUMBER)}", f"{_key(first, incoming.layout)}: {values}."
+    numbers = f"{first.get(ROW_NUMBER)} and {other.get(ROW_NUMBER)}"
+    return _Example(numbers, f"{_key(first, incoming.layout)}: {values}.")
+
+
+def _refusal(incoming: Grid, refused: Difference) -> _Example:
+    row = arrow.sample(incoming.rows.take(refused.where[:1]))[0]
+    values = f"{refused.column} is stored as {refused.old[0].as_py()[:200]!r} and came as {row[refused.column]!r}"
+    return _Example(row.get(ROW_NUMBER, ""), f"{_key(row, incoming.layout)}: {values}.")

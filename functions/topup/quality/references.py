@@ -23,12 +23,7 @@ class References:
     def __init__(self, settings: Settings, table: str) -> None:
         self._table = table
         self._outgoing = settings.tables[table].references
-        self._incoming = [
-            (other, column, own)
-            for other, declared in settings.tables.items()
-            for column, (target, own) in declared.references.items()
-            if target == table
-        ]
+        self._incoming = settings.references_to(table)
         self._used: dict[str, list[pa.Table]] = defaultdict(list)
         self._dropped: dict[str, list[pa.Array]] = defaultdict(list)
 
@@ -37,7 +32,7 @@ class References:
             rows = arrow.conform(comparison.incoming, [column, ROW_NUMBER]).filter(comparison.outcome <= REVISED)
             cells = arrow.flat(rows[column])
             self._used[column].append(rows.take(arrow.positions(pc.unique(cells), cells)))
-        for own in {own for _, _, own in self._incoming} & set(comparison.removed.column_names):
+        for own in {reference.target_column for reference in self._incoming} & set(comparison.removed.column_names):
             self._dropped[own].append(pc.unique(comparison.removed[own]))
             self._dropped[own] += [each.old for each in comparison.revisions if each.column == own]
 
@@ -46,9 +41,7 @@ class References:
         for column, pieces in self._used.items():
             target, target_column = self._outgoing[column]
             rows = pa.concat_tables(pieces)
-            rows = rows.filter(
-                pc.and_(_filled(rows[column]), pc.invert(pc.is_in(rows[column], values(target, target_column))))
-            )
+            rows = rows.filter(_missing_from(rows[column], values(target, target_column)))
             if rows.num_rows:
                 missing, row = pc.unique(rows[column]).to_pylist(), rows[ROW_NUMBER][0].as_py()
                 message = (
@@ -64,7 +57,7 @@ class References:
             dropped = pc.unique(pa.chunked_array(self._dropped[own], pa.string()))
             if not len(dropped):
                 continue
-            dropped = dropped.filter(pc.and_(_filled(dropped), pc.invert(pc.is_in(dropped, values(self._table, own)))))
+            dropped = dropped.filter(_missing_from(dropped, values(self._table, own)))
             if len(dropped) and (used := dropped.filter(pc.is_in(dropped, values(other, column))).to_pylist()):
                 message = (
                     f"{delivery} is held: it removes {count(len(used), 'value')} of {own!r} that {other}.{column} "
@@ -73,5 +66,6 @@ class References:
                 yield Finding("references", "error", message, f"In use: {listing(map(repr, used))}.")
 
 
-def _filled(cells: pa.Array) -> pa.Array:
-    return pc.not_equal(pc.utf8_trim_whitespace(cells), "")
+def _missing_from(cells: pa.Array, known: pa.Array) -> pa.Array:
+    """A blank refers to nothing, and so is never missing."""
+    return pc.and_not(pc.not_equal(pc.utf8_trim_whitespace(cells), ""), pc.is_in(cells, known))

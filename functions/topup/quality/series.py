@@ -8,9 +8,10 @@ from msgspec import structs
 
 from topup import spans
 from topup.config.settings import Table
+from topup.coverage import Fetched
 from topup.freshness import has_ended, patience, quiet_since
-from topup.periods import Calendar
-from topup.planning import HOLES_ARE_RECENT, Fetched
+from topup.periods import BEFORE_ANY_DATA, Calendar
+from topup.planning import HOLES_ARE_RECENT
 from topup.record import Finding, SeriesResult
 from topup.selection import Matcher, facets_of
 from topup.series import extent
@@ -41,53 +42,45 @@ class SeriesTests:
         found: list[Finding] = []
         for name, series in self.after.series.items():
             facets = facets_of(name, self.after.layout.facets)
-            if not is_followed.positions(facets):
+            if not is_followed.takes(facets):
                 continue
             old = self.before.series.get(name)
             own = [*self._gaps(series, old, holes_before.get(name, []), holes_after[name]), *self._units(series, old)]
             if name in results:
                 own += self._coverage(series, results[name])
-            if not is_ended.positions(facets) and not self._backfill_pending(series, fetched.of(facets)):
+            if not is_ended.takes(facets) and not self._backfill_pending(series, fetched.of(facets)):
                 own += self._freshness(series, is_new=old is None)
             found += [structs.replace(finding, series=name) for finding in own]
         if missing := sum(map(spans.length, holes_after.values())):
             where = count(sum(map(bool, holes_after.values())), "series")
-            found.append(
-                Finding("gaps", "info", f"The source lacks {count(missing, self.calendar.noun)} in all, in {where}.")
-            )
+            found.append(Finding("gaps", "info", f"The source lacks {self._count(missing)} in all, in {where}."))
         return found
 
     def _gaps(self, series: Series, old: Series | None, before: list[Span], after: list[Span]) -> Iterator[Finding]:
         if new := spans.subtract(after, before):
-            yield Finding(
-                "gaps",
-                "warning",
-                f"{self._describe(new)} missing at the source: {listing(map(self.calendar.describe, new[::-1]), 3)}. "
-                f"Recent holes are asked for again for {HOLES_ARE_RECENT.days} days, and then by the audit.",
+            message = (
+                f"{self._count(spans.length(new))} missing at the source: {self._listed(new[::-1])}. "
+                f"Recent holes are asked for again for {HOLES_ARE_RECENT.days} days, and then by the audit."
             )
+            yield Finding("gaps", "warning", message)
         if old and (filled := spans.subtract(before, self.calendar.numbers(series.holes))):
-            ranges = listing(map(self.calendar.describe, filled), 3)
-            yield Finding(
-                "gaps", "info", f"{self._describe(filled)} that had been missing came and filled a hole: {ranges}."
-            )
+            message = f"{self._count(spans.length(filled))} that had been missing came and filled a hole"
+            yield Finding("gaps", "info", f"{message}: {self._listed(filled)}.")
 
     def _coverage(self, series: Series, result: SeriesResult) -> Iterator[Finding]:
-        known = extent(series, self.calendar)
+        calendar, known = self.calendar, extent(series, self.calendar)
         if not (result.asked and result.received and known):
             return
-        asked = self.calendar.numbers([result.asked])[0]
-        late_start = "backfill" in result.kinds and known[0] > asked[0] and self.calendar.start(asked[0]).year > 1900
-        if late_start or (self.after.progress.head and known[1] < asked[1] <= self.calendar.at(self.now) - 1):
-            message = f"Asked for {self.calendar.describe(asked)}; the source has {series.first} to {series.last}."
+        asked = calendar.span(result.asked)
+        starts_late = "backfill" in result.kinds and calendar.number(BEFORE_ANY_DATA) < asked[0] < known[0]
+        ends_early = self.after.progress.head and known[1] < asked[1] < calendar.at(self.now)
+        if starts_late or ends_early:
+            message = f"Asked for {calendar.describe(asked)}; the source has {series.first} to {series.last}."
             yield Finding("range", "info", message)
-        if (
-            result.kinds == ["backfill"]
-            and result.fetched < (expected := spans.length(spans.intersect([known], [asked])))
-            and series.holes
-        ):
-            yield Finding(
-                "row_count", "info", f"{count(result.fetched, 'row')} came for {count(expected, self.calendar.noun)}."
-            )
+        if result.kinds == ["backfill"] and series.holes:
+            expected = spans.length(spans.intersect([known], [asked]))
+            if result.fetched < expected:
+                yield Finding("row_count", "info", f"{count(result.fetched, 'row')} came for {self._count(expected)}.")
 
     def _units(self, series: Series, old: Series | None) -> Iterator[Finding]:
         for column, unit in series.units.items():
@@ -106,21 +99,23 @@ class SeriesTests:
         layout = self.after.layout
         allowed, quiet = patience(self.table, layout), self.now - quiet_since(series, layout)
         if has_ended(series, self.table, layout):
-            if is_new:
-                message = (
-                    f"Its last value is for {series.last}, long before it was first fetched, so it counts as ended."
-                )
-                yield Finding("range", "info", message if series.last else "It has rows but no values.")
+            if is_new and series.last:
+                message = f"Its last value is for {series.last}, long before it was first fetched"
+                yield Finding("range", "info", f"{message}, so it counts as ended.")
+            elif is_new:
+                yield Finding("range", "info", "It has rows but no values.")
         elif allowed is not None and quiet > allowed:
-            yield Finding(
-                "stale",
-                "warning",
+            message = (
                 f"No new data for {count(quiet.days, 'day')}; the newest is {series.last}. Check the source. If the "
-                "series has ended, list it under source.ended; if it is just slow, raise stale_after.",
+                "series has ended, list it under source.ended; if it is just slow, raise stale_after."
             )
+            yield Finding("stale", "warning", message)
 
-    def _describe(self, periods: list[Span]) -> str:
-        return count(spans.length(periods), self.calendar.noun)
+    def _count(self, periods: int) -> str:
+        return count(periods, self.calendar.noun)
+
+    def _listed(self, ranges: list[Span]) -> str:
+        return listing(map(self.calendar.describe, ranges), 3)
 
 
 def known_holes(manifest: Manifest) -> dict[str, list[Span]]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from topup import arrow
 from topup.arrow import Mask
-from topup.config.settings import Table
+from topup.config.settings import Column, Table
 from topup.grid import Grid
 from topup.quality.evidence import Evidence
 from topup.record import Finding
@@ -22,6 +22,13 @@ UNIT_FACTOR = 50
 _LEAST_SPREAD = 0.1
 _FEWEST_VALUES = 8
 _ROUNDING = 4
+_WORDING = {
+    "bounds": ("value", "outside the bounds set for {}, kept as sent."),
+    "non_numeric": ("value", "in {} not a number, kept as sent."),
+    "units": ("value", "in {} on a very different scale from earlier ones, kept as sent. The unit may have changed."),
+    "spikes": ("spike", "in {}, far outside the series' usual range, kept as sent."),
+    "flat": ("flat line", "in {}: a series that usually varies keeps repeating one value."),
+}
 
 
 class ValueTests:
@@ -36,13 +43,9 @@ class ValueTests:
     ) -> None:
         """Test the `fresh` rows. `earlier` gives the summary of the partition before."""
         for column, declared in self._table.columns.items():
-            if (declared.min, declared.max) != (None, None) and column in grid.layout.columns:
-                values = arrow.floats(grid.rows[column])
-                low, high = (
-                    -np.inf if declared.min is None else declared.min,
-                    np.inf if declared.max is None else declared.max,
-                )
-                self._evidence["bounds", column].add(grid, np.flatnonzero(fresh & ((values < low) | (values > high))))
+            if declared.has_bounds and column in grid.layout.columns:
+                outside = _outside(arrow.floats(grid.rows[column]), declared)
+                self._evidence["bounds", column].add(grid, np.flatnonzero(fresh & outside))
         before = earlier() if numbers else Summary()
         for column, found in numbers.items():
             odd = fresh & arrow.mask(pc.not_equal(grid.rows[column], ""))
@@ -59,23 +62,17 @@ class ValueTests:
                 self._evidence[check, column].add(grid, found.rows[failing & is_fresh])
 
     def findings(self) -> list[Finding]:
-        wording = {
-            "bounds": ("value", "outside the bounds set for {}, kept as sent."),
-            "non_numeric": ("value", "in {} not a number, kept as sent."),
-            "units": (
-                "value",
-                "in {} on a very different scale from earlier ones, kept as sent. The unit may have changed.",
-            ),
-            "spikes": ("spike", "in {}, far outside the series' usual range, kept as sent."),
-            "flat": ("flat line", "in {}: a series that usually varies keeps repeating one value."),
-        }
-        return [
-            finding
-            for (check, column), evidence in self._evidence.items()
-            for finding in evidence.findings(
-                check, "warning", wording[check][0], wording[check][1].format(repr(column))
-            )
-        ]
+        found = []
+        for (check, column), evidence in self._evidence.items():
+            noun, problem = _WORDING[check]
+            found += evidence.findings(check, "warning", noun, problem.format(repr(column)))
+        return found
+
+
+def _outside(values: NDArray[np.float64], declared: Column) -> Mask:
+    low = -np.inf if declared.min is None else declared.min
+    high = np.inf if declared.max is None else declared.max
+    return (values < low) | (values > high)
 
 
 def _spread(summary: Summary, series: str, column: str) -> Spread | None:
@@ -90,13 +87,13 @@ def _spikes(found: Numbers, own: list[Spread | None], previous: list[Spread | No
     """Far from the median, in interquartile ranges, both of this partition and of the one before."""
     distances = []
     for spreads in (own, previous):
-        width = _each(
-            spreads,
-            lambda s: max(s.upper_quartile - s.lower_quartile, abs(s.median) * _LEAST_SPREAD) or np.nan,
-            _FEWEST_VALUES,
-        )
-        distances.append(np.abs(found.values - _each(spreads, lambda s: s.median)[found.codes]) / width[found.codes])
+        median, width = _each(spreads, lambda s: s.median), _each(spreads, _usual_width, _FEWEST_VALUES)
+        distances.append(np.abs(found.values - median[found.codes]) / width[found.codes])
     return np.asarray(np.fmin(*distances) > SPIKE_SPREADS)
+
+
+def _usual_width(spread: Spread) -> float:
+    return max(spread.upper_quartile - spread.lower_quartile, abs(spread.median) * _LEAST_SPREAD) or np.nan
 
 
 def _rescaled(found: Numbers, is_fresh: Mask, own: list[Spread | None], previous: list[Spread | None]) -> Mask:

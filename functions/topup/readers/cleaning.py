@@ -10,7 +10,8 @@ from topup.batch import ROW_NUMBER
 from topup.config.settings import Column
 from topup.errors import DataError
 from topup.periods import PERIOD, bounds
-from topup.readers.numbers import CellError, numbers, require
+from topup.readers.cells import CellError, require
+from topup.readers.numbers import numbers
 from topup.state import Layout
 from topup.wording import choices
 
@@ -19,6 +20,7 @@ _BOOLEANS = (
     | dict.fromkeys(("true", "t", "yes", "y", "1"), "true")
     | dict.fromkeys(("false", "f", "no", "n", "0"), "false")
 )
+_FIX_OR_MISSING = """Fix it or, if it means "no value", list it under the column's "missing"."""
 
 
 def clean(
@@ -26,7 +28,7 @@ def clean(
 ) -> pa.Table:
     """The rows as they would be stored. Raises DataError, naming the row and column, at the first bad cell."""
     present = [column for column in rows.column_names if column != ROW_NUMBER]
-    for column in [*layout.key, *filter(None, [layout.time])]:
+    for column in layout.required:
         if column not in present:
             raise DataError(
                 f"{name} has no column {column!r}, which its rows are keyed or dated by. If it has another name there, "
@@ -34,7 +36,7 @@ def clean(
                 choices(column, present).replace("Valid choices", "Its columns"),
             )
     for position, column in enumerate(rows.column_names):
-        if column not in columns and column not in layout.key and column != layout.time:
+        if column not in columns and column not in layout.required:
             continue
         cells = arrow.flat(rows[column])
         try:
@@ -45,14 +47,7 @@ def clean(
             if column == layout.time and column not in layout.types:
                 _require_periods(stored)
         except CellError as error:
-            row = rows[ROW_NUMBER][error.position].as_py() if ROW_NUMBER in rows.column_names else error.position + 1
-            cell = cells[error.position].as_py()
-            advice = """ Fix it or, if it means "no value", list it under the column's "missing".""" * (
-                cell != "" and ". " not in str(error)
-            )
-            raise DataError(
-                f"{name}, row {row}: the value of {column!r} {error}.{advice}", cell and f"It is {cell[:200]!r}."
-            ) from None
+            raise _refusal(error, rows, column, name) from None
         rows = rows.set_column(position, column, stored)
     return rows
 
@@ -76,9 +71,18 @@ def convert(cells: pa.Array, column: Column, point_is_decimal: bool) -> pa.Array
     return cells
 
 
+def _refusal(error: CellError, rows: pa.Table, column: str, name: str) -> DataError:
+    row = rows[ROW_NUMBER][error.position].as_py() if ROW_NUMBER in rows.column_names else error.position + 1
+    cell = rows[column][error.position].as_py()
+    advice = error.advice or (_FIX_OR_MISSING if cell else "")
+    message = f"{name}, row {row}: the value of {column!r} {error}. {advice}".strip()
+    return DataError(message, f"It is {cell[:200]!r}." if cell else "")
+
+
 def _require_periods(cells: pa.Array) -> None:
-    problem = 'is not an ISO date or period such as 2024-12-20. Declare the column\'s "type" as "date" or "timestamp"'
-    require(pc.match_substring_regex(cells, f"^(|{PERIOD.pattern})$"), problem)
+    advice = """Declare the column's "type" as "date" or "timestamp"."""
+    is_period = pc.match_substring_regex(cells, f"^(|{PERIOD.pattern})$")
+    require(is_period, "is not an ISO date or period such as 2024-12-20", advice)
     days = pc.utf8_slice_codeunits(cells, 0, len("2024-01-01T00"))
     for day in pc.unique(days).to_pylist():
         try:

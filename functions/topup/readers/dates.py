@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from dateutil import parser
 
 from topup import arrow
-from topup.readers.numbers import CellError
+from topup.readers.cells import CellError
 
 _ALL_NUMBERS = re.compile(r"(\d{1,2})[-/. ](\d{1,2})[-/. ](?:\d{4}|\d\d)(?!\d)")
 # Two defaults that differ in every part show whether a text left one out.
@@ -35,15 +35,16 @@ def dates(cells: pa.Array, order: str | None, with_time: bool) -> pa.Array:
     for text in texts:
         try:
             written.append(text and _write(_parse(text, order), with_time))
-        except (ValueError, OverflowError) as error:
-            problem = (
-                str(error) if isinstance(error, _HasTimeError) else f"is not a {'timestamp' if with_time else 'date'}"
-            )
+        except _HasTimeError:
+            problem, advice = "has a time of day, which a date would lose", 'Declare the column as "timestamp".'
+            raise CellError(pc.index(cells, text).as_py(), problem, advice) from None
+        except (ValueError, OverflowError):
+            problem = "is not a timestamp" if with_time else "is not a date"
             raise CellError(pc.index(cells, text).as_py(), problem) from None
     return pa.array(written, pa.string()).take(encoded.indices)
 
 
-class _HasTimeError(ValueError):
+class _HasTimeError(Exception):
     pass
 
 
@@ -66,8 +67,8 @@ def _order(texts: list[str], cells: pa.Array) -> str:
         return "dmy" if day_first >= month_first else "mdy"
     for text, first, second in parts:
         if first != second:
-            problem = 'can be read day first or month first. Set "date_order" to "dmy" or "mdy" for the column'
-            raise CellError(pc.index(cells, text).as_py(), problem)
+            advice = 'Set "date_order" to "dmy" or "mdy" for the column.'
+            raise CellError(pc.index(cells, text).as_py(), "can be read day first or month first", advice)
     return "dmy"
 
 
@@ -78,9 +79,8 @@ def _parse(text: str, order: str) -> datetime:
     if text.isdecimal():
         raise ValueError(text)
     year_first = (not numeric and text[:4].isdecimal()) or order == "ymd"
-    reader = parser.parser(
-        _FixedCentury(dayfirst=not year_first and (order == "dmy" or not numeric), yearfirst=year_first)
-    )
+    day_first = not year_first and (order == "dmy" or not numeric)
+    reader = parser.parser(_FixedCentury(dayfirst=day_first, yearfirst=year_first))
     with warnings.catch_warnings():
         # A zone given only by name, such as EST, would be dropped with a warning.
         warnings.simplefilter("error")
@@ -98,7 +98,7 @@ def _parse(text: str, order: str) -> datetime:
 def _write(moment: datetime, with_time: bool) -> str:
     if not with_time:
         if moment.time() != time():
-            raise _HasTimeError('has a time of day, which a date would lose. Declare the column as "timestamp"')
+            raise _HasTimeError
         return moment.date().isoformat()
     utc = (moment.astimezone(UTC) if moment.tzinfo else moment).replace(tzinfo=None)
     return utc.isoformat(timespec="microseconds").rstrip("0").rstrip(".") + "Z"

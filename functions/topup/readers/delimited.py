@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from topup import arrow, limits
+from topup import arrow
 from topup.config.sources import Reading
 from topup.errors import DataError
 from topup.readers.header import LEADING_ROWS, Headers
+from topup.readers.sizes import refuse_too_wide
 
 _DELIMITERS = [",", ";", "\t", "|"]
 _SAMPLE_BYTES = 1024 * 1024
@@ -30,36 +31,47 @@ def read(content: bytes, settings: Reading, headers: Headers) -> tuple[pa.Table,
     hint = _EXCEL_HINT.match(lines[0]) if lines else None
     delimiter = settings.delimiter or (hint[1] if hint else _delimiter(lines))
     csv.field_size_limit(max(csv.field_size_limit(), _SAMPLE_BYTES))
-    reader = csv.reader(lines, delimiter=delimiter)
-    leading, line_counts = list[list[str]](), [0]
-    for record in islice(reader, LEADING_ROWS):
-        leading.append([] if hint and not leading else record)
-        line_counts.append(reader.line_num)
+    leading, line_counts = _leading_rows(lines, delimiter)
+    if hint:
+        leading[0] = []
     skipped = headers.locate(leading, settings)
     header = leading[skipped - 1] if settings.header else []
     if header[1:] and all(name.startswith(" ") for name in header[1:]):
         return read(_without_padding(content, delimiter), settings.model_copy(update={"delimiter": delimiter}), headers)
-    widths = Counter(len(record) for record in leading[skipped:] if any(cell.strip() for cell in record))
-    expected = len(settings.names or header)
-    width = expected if expected in widths or not widths else widths.most_common(1)[0][0]
-    if width > limits.COLUMNS:
-        raise DataError(f"has more than the limit of {limits.COLUMNS:,} columns. Check source.delimiter.")
-    if width < len([name for name in settings.names or header if name.strip()]):
-        raise DataError(
-            f"has {width} fields in row {skipped + 1} where {expected} are named. "
-            "If it is not cut off, list the right names, in order, in source.names."
-        )
+    width = _width(leading[skipped:], settings.names or header, skipped + 1)
     start = len("".join(lines[: line_counts[skipped]]).encode())
     cells = _cells(memoryview(content)[start:], delimiter, width, skipped + 1)
     return headers.label(cells, header, skipped + 1, settings), delimiter
 
 
+def _leading_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and how many lines come before each. A quoted cell may span several."""
+    reader = csv.reader(lines, delimiter=delimiter)
+    rows, line_counts = [], [0]
+    for record in islice(reader, LEADING_ROWS):
+        rows.append(record)
+        line_counts.append(reader.line_num)
+    return rows, line_counts
+
+
+def _width(records: list[list[str]], names: list[str], first_row: int) -> int:
+    """How many fields the rows have: as many as are named if any row has that, or else the commonest number."""
+    widths = Counter(len(record) for record in records if any(cell.strip() for cell in record))
+    width = len(names) if len(names) in widths or not widths else widths.most_common(1)[0][0]
+    refuse_too_wide(width)
+    if width < len([name for name in names if name.strip()]):
+        raise DataError(
+            f"has {width} fields in row {first_row} where {len(names)} are named. "
+            "If it is not cut off, list the right names, in order, in source.names."
+        )
+    return width
+
+
 def _without_padding(content: bytes, delimiter: str) -> bytes:
     """A file that was typed with a space after each separator, as its header shows, without those spaces."""
     records = csv.reader(io.StringIO(content.decode(), newline=""), delimiter=delimiter, skipinitialspace=True)
-    csv.writer(text := io.StringIO(), delimiter=delimiter).writerows(
-        [cell.lstrip(" ") for cell in record] for record in records
-    )
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows([cell.lstrip(" ") for cell in record] for record in records)
     return text.getvalue().encode()
 
 
@@ -114,7 +126,6 @@ def _with_uneven(cells: pa.Table, uneven: list[tuple[int, list[str]]]) -> pa.Tab
         return cells
     extra = pa.table({name: [(row[n:] or [""])[0] for _, row in uneven] for n, name in enumerate(cells.column_names)})
     places = np.array([number - 1 for number, _ in uneven])
-    order = np.insert(
-        np.arange(cells.num_rows), places - np.arange(len(places)), cells.num_rows + np.arange(len(places))
-    )
+    earlier = np.arange(len(places))
+    order = np.insert(np.arange(cells.num_rows), places - earlier, cells.num_rows + earlier)
     return pa.concat_tables([cells, arrow.conform(extra, cells.column_names)]).take(order)

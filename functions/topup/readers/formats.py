@@ -16,10 +16,10 @@ from topup.config.sources import Reading
 from topup.errors import DataError
 from topup.readers import delimited, structured
 from topup.readers.header import Headers
-from topup.wording import listing, size
+from topup.readers.sizes import refuse_too_large
+from topup.wording import listing
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_TOO_LARGE = f"is over the limit of {size(limits.FILE_BYTES)}, once unpacked. Split it into smaller files."
 
 
 @dataclass
@@ -34,8 +34,7 @@ class Contents:
 
 def read_file(path: Path, settings: Reading, headers: Headers) -> Contents:
     """Raises DataError, whose message continues a sentence that starts with the file's name."""
-    if path.stat().st_size > limits.FILE_BYTES:
-        raise DataError(_TOO_LARGE)
+    refuse_too_large(path.stat().st_size)
     try:
         content = _unpacked(path.read_bytes())
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError, NotImplementedError):
@@ -70,13 +69,10 @@ def _unpacked(content: bytes) -> bytes:
     if content.startswith(b"\x1f\x8b"):
         content = _within_limit(gzip.GzipFile(fileobj=io.BytesIO(content)))
     for _ in range(2):  # A workbook is itself a zip file, and may come inside one.
-        if not content.startswith(b"PK"):
-            break
         if not content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            return content
+            break
         archive = zipfile.ZipFile(io.BytesIO(content))
-        if sum(member.file_size for member in archive.infolist()) > limits.FILE_BYTES:
-            raise DataError(_TOO_LARGE)
+        refuse_too_large(sum(member.file_size for member in archive.infolist()))
         if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
             break
         names = [name for name in archive.namelist() if not name.endswith("/") and not is_clutter(name)]
@@ -92,8 +88,8 @@ def _within_limit(file: IO[bytes] | gzip.GzipFile) -> bytes:
     # Measured first and read afterwards, so that a file that unpacks without end costs no memory.
     unpacked = 0
     while piece := file.read(limits.MB):
-        if (unpacked := unpacked + len(piece)) > limits.FILE_BYTES:
-            raise DataError(_TOO_LARGE)
+        unpacked += len(piece)
+        refuse_too_large(unpacked)
     file.seek(0)
     return file.read()
 

@@ -6,20 +6,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from topup import arrow
+from topup.readers.cells import require
 
 _PLAIN = r"^(|0|-?[1-9]\d{0,17}|-?(0|[1-9]\d{0,17})\.\d{0,17}[1-9])$"
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|kr\.?)"
 _GROUPED = r"[1-9]\d{{0,2}}(?:(?:{0}\d{{3}})+|(?:{0}\d\d)+{0}\d{{3}})"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}'’]"
 _EXPONENT = r"(?:[eE][+-]?\d{1,2})?"
-
-
-class CellError(Exception):
-    """The cell at this position cannot be read. The text continues "… has a value that"."""
-
-    def __init__(self, position: int, problem: str) -> None:
-        super().__init__(problem)
-        self.position = position
 
 
 def numbers(cells: pa.Array, mark: str | None, point_by_default: bool, whole: bool) -> pa.Array:
@@ -29,18 +22,11 @@ def numbers(cells: pa.Array, mark: str | None, point_by_default: bool, whole: bo
         mark = mark or _decimal_mark(digits, point_by_default, whole)
         require(pc.or_(_matches(digits, _spelling(mark)), pc.equal(cells, "")), "is not a number")
         cells = _plain(digits, negative, mark)
-        require(
-            _matches(cells, r"^-?\d{0,20}(\.\d{0,18})?$"), "has more than 20 digits before its point or 18 after it"
-        )
+        fits = _matches(cells, r"^-?\d{0,20}(\.\d{0,18})?$")
+        require(fits, "has more than 20 digits before its point or 18 after it")
     if whole:
         require(_matches(cells, r"^-?\d{0,18}$"), "is not a whole number of at most 18 digits")
     return cells
-
-
-def require(valid: pa.Array, problem: str) -> None:
-    """Raise CellError for the first cell that is not valid."""
-    if not _all(valid):
-        raise CellError(pc.index(valid, False).as_py(), problem)
 
 
 def _signed(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -75,10 +61,8 @@ def _decimal_mark(digits: pa.Array, point_by_default: bool, whole: bool) -> str:
     marked = pc.and_(with_point, _matches(digits, "[.,]"))
     if whole and not (b"," in characters and b"." in characters) and not _all(_matches(digits.filter(marked), "000$")):
         return "." if b"," in characters else ","
-    require(
-        pc.invert(marked),
-        'can be read as a whole number or as a fraction. Set "decimal_mark" to "." or "," for the column',
-    )
+    advice = 'Set "decimal_mark" to "." or "," for the column.'
+    require(pc.invert(marked), "can be read as a whole number or as a fraction", advice)
     return "."
 
 

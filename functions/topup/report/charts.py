@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from math import ceil
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,36 +11,37 @@ import pyarrow as pa
 
 from topup import arrow, partitions
 from topup.grid import Grid
-from topup.periods import bounds
-from topup.report.series import SeriesReader, SeriesView
+from topup.periods import TextSpan, bounds
+from topup.report.points import PointReader
+from topup.report.series import SeriesView
 from topup.spans import Span
 from topup.store.table import StoredTable
+from topup.summaries import Spread
 
 Payload = dict[str, Any]
+# What one file holds: the payloads of a few series, by id.
+Chunk = dict[str, Payload]
 
 _POINTS_IN_A_FILE = 12_000
 _PLAIN_POINTS = 3000
 _PLAIN_COLUMNS = 6
 _HISTORY_STEPS = 240
+_HOLES_DRAWN = 200
 
 
-def series_payloads(
-    reader: SeriesReader, views: list[SeriesView], revised: pa.Table | None
-) -> Iterator[dict[str, Payload]]:
+def series_payloads(reader: PointReader, views: list[SeriesView], revised: pa.Table | None) -> Iterator[Chunk]:
     """The series' charts by id, a file's worth at a time. Times are hours since 1970."""
     marks = _revised_periods(revised, reader)
-    chunk: dict[str, Payload] = {}
+    chunk: Chunk = {}
     points = 0
     for view in views:
         lines = [_line(reader, view, column, marks[view.id, column]) for column in reader.columns]
-        calendar = reader.calendar
+        is_first_load = view.result.added >= view.state.rows
         chunk[view.id] = {
             "name": view.name,
             "lines": [line for line in lines if line["times"] or line["history"]],
-            "holes": [_hours(reader, span) for span in calendar.numbers(view.state.holes[-200:])],
-            "new": []
-            if view.result.added >= view.state.rows
-            else [_hours(reader, span) for span in calendar.numbers(view.result.new)],
+            "holes": _hours(reader, view.state.holes[-_HOLES_DRAWN:]),
+            "new": [] if is_first_load else _hours(reader, view.result.new),
         }
         points += sum(len(line["times"]) + 3 * len(line["history"]) for line in lines)
         if points >= _POINTS_IN_A_FILE:
@@ -48,12 +51,11 @@ def series_payloads(
         yield chunk
 
 
-def plain_payload(table: StoredTable) -> dict[str, Payload]:
+def plain_payload(table: StoredTable) -> Chunk:
     """For a table without series: its numbers if it has one row a date, or else its rows in each partition."""
     layout, blobs = table.layout, table.manifest.partitions
     if layout.time and layout.key == [layout.time] and blobs:
-        rows = pa.concat_tables(table.rows(name) for name in table.names[-24:])
-        rows = rows.slice(max(0, rows.num_rows - _PLAIN_POINTS))
+        rows = arrow.tail(pa.concat_tables(table.rows(name) for name in table.names[-24:]), _PLAIN_POINTS)
         times = np.array([bounds(time)[0].timestamp() // 3600 for time in rows[layout.time].to_pylist()])
         lines = []
         for column in layout.numeric or [name for name in layout.columns if name != layout.time]:
@@ -68,43 +70,46 @@ def plain_payload(table: StoredTable) -> dict[str, Payload]:
     return {}
 
 
-def _hours(reader: SeriesReader, span: Span) -> Span:
-    return reader.hour(span[0]), reader.hour(span[1])
+def _hours(reader: PointReader, ranges: list[TextSpan]) -> list[Span]:
+    return [(reader.hour(first), reader.hour(last)) for first, last in reader.calendar.numbers(ranges)]
 
 
-def _line(reader: SeriesReader, view: SeriesView, column: str, revised: list[int]) -> Payload:
+def _line(reader: PointReader, view: SeriesView, column: str, revised: list[int]) -> Payload:
     periods, values = reader.recent(view.id, column)
-    parts = (summary.series.get(view.id) for summary in reader.summaries.values())
-    spreads = [part.columns.get(column) if part else None for part in parts]
-    history = []
-    step = -(-len(spreads) // _HISTORY_STEPS)
-    for start in range(0, len(spreads), step) if len(reader.recent_partitions) < len(spreads) else []:
-        if group := [spread for spread in spreads[start : start + step] if spread]:
-            low, high = min(group, key=lambda spread: spread.low), max(group, key=lambda spread: spread.high)
-            history.append([reader.hour(low.low_at), low.low, reader.hour(high.high_at), high.high])
-        elif history and history[-1]:
-            history.append([])
+    has_history = len(reader.recent_partitions) < len(reader.table.manifest.partitions)
+    # Whole numbers are written without their ".0", which keeps the files small.
+    is_whole = ((values % 1 == 0) & (np.abs(values) < 1e15)).all()
     return {
         "column": column,
         "unit": view.state.units.get(column) or column,
         "times": list(map(reader.hour, periods.tolist())),
-        "values": [int(value) if value.is_integer() and abs(value) < 1e15 else value for value in values.tolist()],
-        "history": history,
-        "revised": [reader.hour(period) for period in revised],
+        "values": (values.astype(np.int64) if is_whole else values).tolist(),
+        "history": _history(reader, reader.spreads(view.id, column)) if has_history else [],
+        "revised": list(map(reader.hour, revised)),
     }
 
 
-def _revised_periods(revised: pa.Table | None, reader: SeriesReader) -> dict[tuple[str, str], list[int]]:
-    found = defaultdict(list)
-    if revised is not None and reader.whole and set(reader.layout.key) <= set(revised.column_names):
-        grid = Grid(revised, reader.layout)
-        first = (partitions.span_of(reader.recent_partitions[0], reader.layout) or reader.whole)[0]
-        chosen = np.flatnonzero(grid.periods >= first)
-        for code, period, column in zip(
-            grid.codes[chosen].tolist(),
-            grid.periods[chosen].tolist(),
-            revised["column"].take(chosen).to_pylist(),
-            strict=True,
-        ):
-            found[grid.ids[code], column].append(period)
+def _history(reader: PointReader, spreads: list[Spread | None]) -> list[list[float]]:
+    """For each few partitions, the time and value of the lowest number and of the highest. A gap is an empty entry."""
+    history: list[list[float]] = []
+    step = ceil(len(spreads) / _HISTORY_STEPS)
+    for start in range(0, len(spreads), step):
+        if group := list(filter(None, spreads[start : start + step])):
+            low, high = min(group, key=attrgetter("low")), max(group, key=attrgetter("high"))
+            history.append([reader.hour(low.low_at), low.low, reader.hour(high.high_at), high.high])
+        elif history and history[-1]:
+            history.append([])
+    return history
+
+
+def _revised_periods(revised: pa.Table | None, reader: PointReader) -> dict[tuple[str, str], list[int]]:
+    """This run's revisions among the recent points, by series and column."""
+    found: dict[tuple[str, str], list[int]] = defaultdict(list)
+    if revised is None or not reader.whole or not set(reader.layout.key) <= set(revised.column_names):
+        return found
+    first = (partitions.span_of(reader.recent_partitions[0], reader.layout) or reader.whole)[0]
+    recent = Grid(revised.filter(Grid(revised, reader.layout).periods >= first), reader.layout)
+    columns = recent.rows["column"].to_pylist()
+    for code, period, column in zip(recent.codes.tolist(), recent.periods.tolist(), columns, strict=True):
+        found[recent.ids[code], column].append(period)
     return found

@@ -60,9 +60,8 @@ def write_downloads(table: StoredTable, site: Path, room: int) -> list[Download]
 def resource(table: StoredTable, downloads: list[Download]) -> dict[str, Any]:
     """The table's entry in a Frictionless data package."""
     layout = table.layout
-    columns = [
-        {"name": field.name, "type": _FRICTIONLESS.get(field.type, field.type)} for field in fields(table.manifest)
-    ]
+    columns = [{"name": f.name, "type": _FRICTIONLESS.get(f.type, f.type)} for f in fields(table.manifest)]
+    schema = {"fields": columns, "missingValues": ["", *table.manifest.markers]}
     addresses = [download.address for download in downloads]
     return {
         "name": table.name.lower(),
@@ -72,8 +71,7 @@ def resource(table: StoredTable, downloads: list[Download]) -> dict[str, Any]:
         "format": "csv",
         "mediatype": "text/csv",
         "encoding": "utf-8",
-        "schema": {"fields": columns, "missingValues": ["", *table.manifest.markers]}
-        | ({"primaryKey": layout.key} if layout.key else {}),
+        "schema": schema | {"primaryKey": layout.key} if layout.key else schema,
     }
 
 
@@ -100,6 +98,5 @@ def write_machine_files(site: Path, record: RunRecord, resources: list[dict[str,
         (site / name).write_text(json.dumps(content, indent=1) + "\n")
     # A picture cannot work out that it is out of date, so it carries its date.
     word, colour = _BADGES[record.health]
-    (site / "badge.svg").write_text(
-        markup.render("badge.svg", text=f"{word} {record.started[:10]}", colour=colour), "utf-8"
-    )
+    badge = markup.render("badge.svg", text=f"{word} {record.started[:10]}", colour=colour)
+    (site / "badge.svg").write_text(badge, "utf-8")

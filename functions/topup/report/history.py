@@ -1,17 +1,18 @@
 """Past runs, as a strip of days and a list."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import cast
 
 from topup.git import ask_git
 from topup.project import Project
-from topup.record import RunRecord
+from topup.record import Health, RunRecord, worst
 from topup.report.clock import Clock
-from topup.store import runlog
+from topup.store import logfile
 
 DAYS = 60
 RUN_TRAILER = "Topup-Run"
-_GRAVITY = ("healthy", "warning", "stale", "failed")
 _RUNS_LISTED = 30
 
 
@@ -21,42 +22,43 @@ class PastRun:
     time: str
     seconds: str
     url: str | None
-    health: str = "healthy"
+    health: Health = "healthy"
     added: int = 0
     revised: int = 0
     removed: int = 0
     commit: str | None = None
+
+    def add_table(self, row: dict[str, str]) -> None:
+        self.health = worst([self.health, cast(Health, row["health"])])
+        self.added += int(row["added"])
+        self.revised += int(row["revised"])
+        self.removed += int(row["removed"])
 
 
 @dataclass
 class History:
     """`days` holds each day with its worst result; None where there was no run."""
 
-    days: list[tuple[str, str | None, int]]
+    days: list[tuple[str, Health | None, int]]
     runs: list[PastRun]
 
 
 def read_history(project: Project, record: RunRecord, clock: Clock) -> History:
     runs: dict[str, PastRun] = {}
-    for row in runlog.table_rows(project, months=3):
-        try:
-            url = row["url"] if row["url"].startswith("https://") else None
-            run = runs.setdefault(
-                row["run"], PastRun(row["run"], clock.local(row["time"]).isoformat(), row["seconds"], url)
-            )
-            run.health = max(run.health, row["health"], key=_GRAVITY.index)
-            run.added, run.revised, run.removed = (
-                getattr(run, name) + int(row[name]) for name in ("added", "revised", "removed")
-            )
-        except (KeyError, ValueError, AttributeError):
-            continue  # A log that was edited by hand must not take the page down.
-    if record.id in runs:
-        runs[record.id].health = max(runs[record.id].health, "healthy" if record.ok else "failed", key=_GRAVITY.index)
+    for row in logfile.table_rows(project, months=3):
+        # A log that was edited by hand must not take the page down.
+        with suppress(KeyError, ValueError, AttributeError):
+            if row["run"] not in runs:
+                url = row["url"] if row["url"].startswith("https://") else None
+                runs[row["run"]] = PastRun(row["run"], clock.local(row["time"]).isoformat(), row["seconds"], url)
+            runs[row["run"]].add_table(row)
+    if record.id in runs and not record.ok:
+        runs[record.id].health = "failed"  # Publishing follows the log, so its failure is not in there.
     today = clock.local(record.started).date()
     days = []
     for day in (str(today - timedelta(days=back)) for back in reversed(range(DAYS))):
         healths = [run.health for run in runs.values() if run.time.startswith(day)]
-        days.append((day, max(healths, key=_GRAVITY.index, default=None), len(healths)))
+        days.append((day, worst(healths) if healths else None, len(healths)))
     listed = list(runs.values())[::-1][:_RUNS_LISTED]
     _link_commits(project, listed)
     return History(days, listed)
@@ -71,8 +73,5 @@ def _link_commits(project: Project, runs: list[PastRun]) -> None:
     commits = {run: commit for commit, _, run in (line.partition(" ") for line in log.splitlines())}
     for run in runs:
         if run.url:
-            run.commit = (
-                f"{repository}/commit/{commits[run.id]}"
-                if run.id in commits
-                else f"{repository}/search?type=commits&q={run.id}"
-            )
+            page = f"commit/{commits[run.id]}" if run.id in commits else f"search?type=commits&q={run.id}"
+            run.commit = f"{repository}/{page}"

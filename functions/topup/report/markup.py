@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from itertools import cycle
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,42 +14,19 @@ from topup import safety, wording
 
 # Quarto expands {{< shortcodes >}} even in raw HTML, and three backticks would end the raw block.
 _QUARTO_SYNTAX = str.maketrans({character: f"&#{ord(character)};" for character in "{}`$\r\n"} | {"\0": ""})
+_COMMAND = re.compile(r"`((?:topup|git) [^`]*)`")
 _TIME = re.compile(r"(?<= )(?:19|20)\d\d-\d\d-\d\dT\d\d:\d\d:\d\dZ")
-
-
-def text(value: Any) -> Markup:
-    """Any value as HTML text. Only the templates' own output passes unchanged."""
-    if isinstance(value, Markup):
-        return value
-    if isinstance(value, int | float):
-        return Markup(value)
-    return Markup(str(escape(safety.redact("" if value is None else str(value)))).translate(_QUARTO_SYNTAX))
-
-
-def prose(message: str, clock: Callable[[str], str] = str) -> Markup:
-    """A message, with the commands that it names set as code and its other times in the display zone."""
-    parts = re.split(r"`((?:topup|git) [^`]*)`", message)
-    return Markup("").join(
-        Markup("<code>{}</code>").format(text(part))
-        if position % 2
-        else text(_TIME.sub(lambda time: clock(time[0]), part))
-        for position, part in enumerate(parts)
-    )
 
 
 def number(value: float) -> str:
     """`12,345`, `3.46`, `0.00123`."""
-    return (
-        f"{value:,.0f}"
-        if abs(value) >= 1000 or value == int(value)
-        else f"{value:,.2f}"
-        if abs(value) >= 1
-        else f"{value:.3g}"
-    )
+    if abs(value) >= 1000 or value == int(value):
+        return f"{value:,.0f}"
+    return f"{value:,.2f}" if abs(value) >= 1 else f"{value:.3g}"
 
 
 def render(template: str, **values: Any) -> Markup:
-    return Markup(_environment().get_template(template).render(**values))
+    return Markup(_environment(tuple(safety.secret_spellings())).get_template(template).render(**values))
 
 
 def raw_block(html: str) -> str:
@@ -61,12 +39,31 @@ def script(name: str, payload: object) -> str:
     return safety.redact(f"Topup.receive({json.dumps(name)},{json.dumps(payload, separators=(',', ':'))});\n")
 
 
+def _text(secrets: Iterable[str], value: Any) -> Markup:
+    """Any value as HTML text. Only the templates' own output passes unchanged."""
+    if isinstance(value, Markup):
+        return value
+    if isinstance(value, int | float):
+        return Markup(value)
+    shown = safety.redact_spellings(secrets, "" if value is None else str(value))
+    return Markup(str(escape(shown)).translate(_QUARTO_SYNTAX))
+
+
+def _prose(secrets: Iterable[str], message: str, clock: Callable[[str], str] = str) -> Markup:
+    """A message, with the commands that it names set as code and its other times in the display zone."""
+    pieces = []
+    for is_command, part in zip(cycle((False, True)), _COMMAND.split(message)):
+        shown = _text(secrets, part if is_command else _TIME.sub(lambda time: clock(time[0]), part))
+        pieces.append(Markup("<code>{}</code>").format(shown) if is_command else shown)
+    return Markup("").join(pieces)
+
+
 @cache
-def _environment() -> Environment:
+def _environment(secrets: tuple[str, ...]) -> Environment:
     environment = Environment(
         loader=PackageLoader("topup.report"),
         autoescape=True,
-        finalize=text,
+        finalize=partial(_text, secrets),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -75,7 +72,7 @@ def _environment() -> Environment:
         "number": number,
         "count": wording.count,
         "size": wording.size,
-        "prose": prose,
+        "prose": partial(_prose, secrets),
         "json": json.dumps,
     }
     return environment

@@ -14,6 +14,16 @@ from topup.store import runlog
 from topup.store.commit import locked
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_NO_RUN = (
+    "The document did not finish a run, so there is no record of it. Check that refresh.qmd calls the five "
+    "steps, and that `freeze`, `cache` and `eval: false` are not set."
+)
+_NOT_RENDERED = (
+    "Rendering refresh.qmd failed. The tables are saved, and the status is published without your own cells."
+)
+_NOTICE_ON_THE_PAGE = (
+    "The document refresh.qmd could not be rendered, so its own cells are missing here. The job log says why."
+)
 
 
 @dataclass
@@ -34,25 +44,14 @@ def render_report(project: Project, options: Options) -> Rendered:
         record = runlog.read_latest(project) if options.report_only else runlog.read_own_record(project, options.run)
         problems = [line for line in _COLOURS.sub("", failure or "").splitlines() if line.strip()][-30:]
         if not record and not options.report_only:
-            problems.append(
-                "The document did not finish a run, so there is no record of it. Check that refresh.qmd calls the five "
-                "steps, and that `freeze`, `cache` and `eval: false` are not set."
-            )
+            problems.append(_NO_RUN)
             page.unlink(missing_ok=True)
         elif failure is not None or not page.exists():
-            problems.append(
-                "Rendering refresh.qmd failed. "
-                "The tables are saved, and the status is published without your own cells."
-            )
+            problems.append(_NOT_RENDERED)
             if record:
                 from topup.report.site import write_plain_page
 
-                write_plain_page(
-                    project,
-                    record,
-                    "The document refresh.qmd could not be rendered, so its own cells are missing here. "
-                    "The job log says why.",
-                )
+                write_plain_page(project, record, _NOTICE_ON_THE_PAGE)
         try:
             refuse_secrets(project)
         except TopupError as error:

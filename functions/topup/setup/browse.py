@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
+from topup import safety
 from topup.config.load import load_settings
 from topup.config.sources import EIA_URL, EiaSource
 from topup.errors import UsageError
 from topup.project import Project
-from topup.setup.eia_table import eia_client
-from topup.sources.eia import get_route
-from topup.sources.eia_replies import Entry
+from topup.sources.eia.replies import Entry
+from topup.sources.eia.route import get_route
+from topup.sources.http import one_off_client
 
 _VALUES_SHOWN = 100
 
@@ -18,7 +20,7 @@ _VALUES_SHOWN = 100
 def browse_lines(path: str, base_url: str | None) -> Iterator[str]:
     """Child routes, or one route in full, or all the values of one facet."""
     base_url = base_url or _configured_url()
-    client = eia_client(base_url)
+    client = one_off_client(safety.expand(base_url))
     route = get_route(client, base_url, path)
     if "/facet/" in path:
         yield from _values(route.facets)
@@ -29,15 +31,13 @@ def browse_lines(path: str, base_url: str | None) -> Iterator[str]:
     if not route.frequency:
         return
     yield f"periods: {route.start_period} to {route.end_period}"
-    yield "frequencies: " + ", ".join(
-        f"{entry.id}{' (default)' * (entry.id == route.default_frequency)}" for entry in route.frequency
-    )
+    frequencies = (f"{e.id} (default)" if e.id == route.default_frequency else str(e.id) for e in route.frequency)
+    yield "frequencies: " + ", ".join(frequencies)
     yield "values: " + ", ".join(f"{name} ({unit})" if unit else name for name, unit in route.units.items())
     with ThreadPoolExecutor(4) as pool:
-        found = pool.map(
-            lambda facet: _values(get_route(client, base_url, f"{path}/facet/{facet.id}").facets), route.facets
-        )
-        for facet, lines in zip(route.facets, found, strict=True):
+        replies = pool.map(partial(get_route, client, base_url), (f"{path}/facet/{facet.id}" for facet in route.facets))
+        for facet, reply in zip(route.facets, replies, strict=True):
+            lines = _values(reply.facets)
             yield f"facet {facet.id}: {facet.description or ''}"
             yield from lines[:_VALUES_SHOWN]
             if more := len(lines[_VALUES_SHOWN:]):
@@ -46,10 +46,8 @@ def browse_lines(path: str, base_url: str | None) -> Iterator[str]:
 
 def _values(entries: list[Entry]) -> list[str]:
     """An id comes twice when its label has had two wordings."""
-    return [
-        f"  {value:<14} {name}"
-        for value, name in sorted({str(entry.id): entry.name or "" for entry in entries}.items())
-    ]
+    names = {str(entry.id): entry.name or "" for entry in entries}
+    return [f"  {value:<14} {name}" for value, name in sorted(names.items())]
 
 
 def _configured_url() -> str:

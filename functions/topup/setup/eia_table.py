@@ -2,30 +2,25 @@
 
 from functools import partial
 from itertools import product
-from math import prod
+from math import ceil, prod
 from typing import Any
 
 from topup import safety
-from topup.config.sources import EIA_URL, HttpSettings
+from topup.config.sources import EIA_URL
 from topup.errors import TopupError, UsageError
 from topup.freshness import PATIENCE
 from topup.selection import Matcher
 from topup.setup.eia_link import Link
 from topup.setup.proposal import Proposal, table_name
-from topup.sources.eia import get_route
-from topup.sources.eia_pages import PAGE_ROWS
-from topup.sources.eia_replies import Page, read_page
-from topup.sources.http import Client, Network
+from topup.sources.eia.pages import PAGE_ROWS
+from topup.sources.eia.replies import Page, read_page
+from topup.sources.eia.route import address, get_route, key_parameter
+from topup.sources.http import one_off_client
 from topup.state import Selector
 from topup.store import csvfile
 from topup.wording import choices, count, size
 
 _MOST_COMBINATIONS = 2000
-_PATIENCE_SECONDS = 600
-
-
-def eia_client(base_url: str) -> Client:
-    return Client(Network(_PATIENCE_SECONDS), "", HttpSettings(), safety.expand(base_url))
 
 
 def propose(link: Link, settings: dict[str, Any], name: str | None) -> Proposal:
@@ -36,11 +31,11 @@ def propose(link: Link, settings: dict[str, Any], name: str | None) -> Proposal:
         raise TopupError("EIA has no rows for that link. Check its facets and start in EIA's browser.")
     series = survey.existing_series(page)
     total_bytes = sum(map(len, csvfile.body(page.rows))) * page.total / page.rows.num_rows
-    requests = count(-(-page.total // PAGE_ROWS), "request")
+    requests = count(ceil(page.total / PAGE_ROWS), "request")
     backfill = f"{count(page.total, 'row')}, about {size(total_bytes)} in {requests}"
     if same := survey.table_of_the_route(settings["tables"], name):
         taken = Matcher(settings["tables"][same]["source"].get("series") or [{}])
-        more = [selector for selector in series or [{}] if not taken.positions(selector)]
+        more = [selector for selector in series or [{}] if not taken.takes(selector)]
         return Proposal(same, {}, page.rows, backfill, ["The table's own start and values apply."], more)
     source = {
         "type": "eia",
@@ -54,7 +49,7 @@ def propose(link: Link, settings: dict[str, Any], name: str | None) -> Proposal:
     table = {
         "source": {setting: value for setting, value in source.items() if value},
         "mode": "merge",
-        "stale_after": f"{PATIENCE[survey.frequencies[survey.frequency]][0]}d",
+        "stale_after": f"{PATIENCE[survey.route.frequencies[survey.frequency]][0]}d",
     }
     name = table_name(link.route.rpartition("/")[2].removesuffix("-data"), name, settings["tables"])
     proposal = Proposal(name, table, page.rows, backfill, [f"Its key is {', '.join(survey.key)}."])
@@ -70,25 +65,23 @@ class _Survey:
     def __init__(self, link: Link) -> None:
         if link.route.startswith("seriesid/"):
             raise UsageError("EIA's seriesid addresses ignore start and end. Find its route with `topup browse`.")
-        self._link, self._client = link, eia_client(link.base_url)
+        self._link, self._client = link, one_off_client(safety.expand(link.base_url))
         route = self.route = get_route(self._client, link.base_url, link.route)
         if not route.frequency:
             children = (f"{link.route}/{child.id}" for child in route.routes)
             raise UsageError(f"{link.route} is a group of routes. {choices('', children)}")
-        self.frequencies = {str(entry.id): entry.frequency for entry in route.frequency if entry.frequency}
         self.frequency = (link.frequency or route.default_frequency or "").removeprefix("local-")
-        self.key = ["period", *sorted(str(facet.id) for facet in route.facets)]
+        self.key = ["period", *route.facet_ids]
         self.values = link.values or list(route.units)
-        _require("frequency", [self.frequency], list(self.frequencies))
+        _require("frequency", [self.frequency], list(route.frequencies))
         _require("facet", list(link.facets), self.key[1:])
         for facet, wanted in link.facets.items():
-            entries = get_route(self._client, link.base_url, f"{link.route}/facet/{facet}").facets
-            _require(facet, wanted, [str(entry.id) for entry in entries])
+            _require(facet, wanted, get_route(self._client, link.base_url, f"{link.route}/facet/{facet}").facet_ids)
 
     def newest(self, facets: dict[str, list[str]], length: int) -> Page:
         link = self._link
         parameters = [
-            ("api_key", safety.secret(safety.EIA_KEY)),
+            key_parameter(),
             ("frequency", self.frequency),
             *(("data[]", value) for value in self.values),
             *((f"facets[{facet}][]", value) for facet, values in facets.items() for value in values),
@@ -97,7 +90,7 @@ class _Survey:
             ("sort[0][direction]", "desc"),
             ("length", str(length)),
         ]
-        url = f"{link.base_url.rstrip('/')}/{link.route}/data/"
+        url = address(link.base_url, f"{link.route}/data")
         return self._client.get(url, partial(read_page, key=self.key, values=self.values), parameters)
 
     def existing_series(self, page: Page) -> list[Selector]:

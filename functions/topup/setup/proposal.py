@@ -8,12 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from topup import limits
+from topup import arrow, limits
 from topup.config import edit
 from topup.errors import UsageError
 from topup.project import Project
 from topup.setup.scaffold import update_secrets
-from topup.wording import size
+from topup.wording import free_name, size
 
 _TABLE_BYTES_FOR_GIT = 400 * limits.MB
 
@@ -30,6 +30,24 @@ class Proposal:
     more_series: list[dict[str, str]] | None = None
     # Files to copy into the project, by their path in it.
     copies: dict[str, Path] = field(default_factory=dict)
+
+    @property
+    def adds_nothing(self) -> bool:
+        return self.more_series == []
+
+    @property
+    def first_rows(self) -> list[list[str]]:
+        return [list(row.values()) for row in arrow.sample(self.preview)]
+
+    def lines(self) -> list[str]:
+        """The proposal, for the terminal."""
+        if self.adds_nothing:
+            return [f"The table {self.name} already takes all of these series."]
+        if self.more_series:
+            change = f"More series for {self.name}: {edit.pretty(self.more_series)}"
+        else:
+            change = f'"{self.name}": {edit.pretty(self.table)}'
+        return [*change.splitlines(), "", f"The first load: {self.backfill}.", *self.notes]
 
     def choose_store(self, settings: dict[str, Any], total_bytes: float, largest_file_bytes: float) -> None:
         if total_bytes < _TABLE_BYTES_FOR_GIT and largest_file_bytes < limits.GIT_FILE_WARNING_BYTES:
@@ -50,7 +68,7 @@ def table_name(hint: str, given: str | None, taken: dict[str, Any]) -> str:
         return given
     base = re.sub(r"[^a-z0-9]+", "_", hint.lower()).strip("_")[:50]
     base = base if base[:1].isalpha() else f"table_{base}".rstrip("_")
-    return next(name for name in (base, *(f"{base}_{n}" for n in range(2, len(taken) + 3))) if name not in taken)
+    return free_name(base, taken.__contains__)
 
 
 def accept(project: Project, proposal: Proposal) -> None:

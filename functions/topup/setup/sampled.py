@@ -76,6 +76,5 @@ def _reissued(earlier: pa.Table, later: pa.Table, key: list[str]) -> bool:
     """Whether the later file repeats nearly all of the earlier one's keys, as a new version does."""
     keys = arrow.joined(later, key)
     repeated = arrow.positions(arrow.joined(earlier, key), keys) >= 0
-    return bool(
-        repeated.mean() >= _SHARE_REPEATED_BY_A_VERSION and pc.count_distinct(keys).as_py() * 2 > later.num_rows
-    )
+    mostly_distinct = pc.count_distinct(keys).as_py() * 2 > later.num_rows
+    return bool(mostly_distinct and repeated.mean() >= _SHARE_REPEATED_BY_A_VERSION)

@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 from topup import safety
-from topup.config.load import json_schema
 from topup.git import ask_git
 from topup.project import Project
 
@@ -18,6 +17,7 @@ WORKFLOW = ".github/workflows/refresh.yml"
 _COPIED = [
     "run",
     "_quarto.yml",
+    "series.schema.json",
     *(f"requirements/{lock}.txt" for lock in ("base", "postgres", "gcs", "s3", "bigquery")),
 ]
 _BLOCK = re.compile(r"^( *)# >>> ([\w ]+?)(?::[^\n]*)?\n(.*?)^ *# <<<", re.MULTILINE | re.DOTALL)
@@ -53,17 +53,13 @@ def scaffold(root: Path, update: bool) -> list[str]:
 
     write("series.json", '{\n  "$schema": "./series.schema.json",\n  "tables": {}\n}\n', replace=False)
     write("README.md", _README, replace=False)
-    write("series.schema.json", json_schema())
     for path in _COPIED:
         write(path, _text(KIT / path))
     (root / "run").chmod(0o755)
     for path in (".gitignore", ".gitattributes"):
         own = _text(root / path).splitlines()
-        write(
-            path,
-            "\n".join([*own, *(line for line in _text(KIT / path).splitlines() if line not in own)]) + "\n",
-            replace=True,
-        )
+        missing = [line for line in _text(KIT / path).splitlines() if line not in own]
+        write(path, "\n".join([*own, *missing]) + "\n", replace=True)
     write("refresh.qmd", _document(_text(KIT / "refresh.qmd"), _text(root / "refresh.qmd")))
     write(WORKFLOW, _workflow(_text(KIT / WORKFLOW), _text(root / WORKFLOW), Project(root)))
     package = root / "functions" / "topup"
@@ -96,11 +92,10 @@ def _workflow(new: str, old: str, project: Project) -> str:
 
     def fill(block: re.Match[str]) -> str:
         indent, name, content = block.groups()
-        content = (
-            "".join(f"{indent}{safety.workflow_line(secret)}\n" for secret in secrets)
-            if name == "secrets"
-            else str(kept.get(name, content))
-        )
+        if name == "secrets":
+            content = "".join(f"{indent}{safety.workflow_line(secret)}\n" for secret in secrets)
+        else:
+            content = str(kept.get(name, content))
         return block.string[block.start() : block.start(3)] + content + block.string[block.end(3) : block.end()]
 
     return _BLOCK.sub(fill, new)
@@ -111,7 +106,8 @@ def _document(new: str, old: str) -> str:
     own = {label[1]: cell for cell in _CELL.findall(new) if (label := _OWN_LABEL.search(cell))}
     if not old:
         return _CELL.sub(lambda cell: cell[0] if _OWN_LABEL.search(cell[0]) else "", new)
-    text, position = old, front.end() if (front := re.match(r"---\n.*?\n---\n", old, re.DOTALL)) else 0
+    front_matter = re.match(r"---\n.*?\n---\n", old, re.DOTALL)
+    text, position = old, front_matter.end() if front_matter else 0
     for name, cell in own.items():
         found = next((match for match in _CELL.finditer(text) if _OWN_LABEL.findall(match[0]) == [name]), None)
         start, end, cell = (*found.span(), cell) if found else (position, position, f"\n{cell}")

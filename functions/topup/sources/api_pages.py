@@ -1,10 +1,11 @@
 """Reading all the pages of one answer from a JSON API."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import parse_qsl, urljoin, urlsplit
+from urllib.parse import parse_qsl, quote, urljoin, urlsplit
 
 import jmespath
 import msgspec
@@ -13,8 +14,9 @@ import pyarrow as pa
 from topup import arrow, safety
 from topup.config.sources import ApiSource
 from topup.errors import DataError, TopupError, TransientError
-from topup.readers.structured import JSON, cell_text, from_records, text_column
+from topup.readers.text import JSON, cell_text, from_records, text_column
 from topup.sources.http import Client, Reply, origin, place
+from topup.state import Selector
 from topup.wording import listing
 
 
@@ -25,6 +27,22 @@ class Request:
     url: str
     parameters: dict[str, str]
     headers: dict[str, str]
+
+
+def filled(url: str, parameters: dict[str, str], headers: dict[str, str], series: Selector) -> Request:
+    """A request with each `{name}` taken from the series, and each `${SECRET}` from the environment."""
+
+    def fill(text: str, in_url: bool = False) -> str:
+        def value(match: re.Match[str]) -> str:
+            if match[0].startswith("$") or match[1] not in series:
+                return safety.expand(match[0], in_url)
+            return quote(series[match[1]], safe=";,") if in_url else series[match[1]]
+
+        # One pass, so that neither a series' value nor a secret is searched for names in its turn.
+        return re.sub(r"\$?\{(\w+)\}", value, text)
+
+    parameters, headers = ({name: fill(value) for name, value in pairs.items()} for pairs in (parameters, headers))
+    return Request(fill(url, in_url=True), parameters, headers)
 
 
 @dataclass
@@ -43,7 +61,7 @@ class PagedReader:
         paging = self.settings.paging
         if paging and paging.size_param:
             request.parameters[paging.size_param] = str(paging.size)
-        if paging and paging.type in ("offset", "page"):
+        if paging and paging.is_counted:
             request.parameters[paging.param or paging.type] = str(0 if paging.type == "offset" else paging.first_page)
         pages: list[pa.Table] = []
         seen: set[bytes] = set()
@@ -62,11 +80,9 @@ class PagedReader:
             seen.add(fingerprint)
             pages.append(self._table(records))
             received += len(records)
-            if self.settings.total and (total := cell_text(_search(self.settings.total, document))).isdecimal():
+            if self.settings.total and (total := cell_text(search(self.settings.total, document))).isdecimal():
                 totals.add(int(total))
-            finished = totals == {received} or (
-                not records and paging is not None and paging.type in ("offset", "page")
-            )
+            finished = totals == {received} or (not records and paging is not None and paging.is_counted)
             following = None if finished else self._next(request, following, document, reply, received)
         columns = list(dict.fromkeys(name for page in pages for name in page.column_names))
         return pa.concat_tables(arrow.conform(page, columns) for page in pages), totals <= {received}
@@ -76,10 +92,10 @@ class PagedReader:
         if not (paging := self.settings.paging):
             return None
         name = paging.param or paging.type
-        if paging.type in ("offset", "page"):
+        if paging.is_counted:
             position = str(received if paging.type == "offset" else int(last.parameters[name]) + 1)
             return Request(first.url, first.parameters | {name: position}, first.headers)
-        pointer = _search(paging.next, document) if paging.next else reply.next_link
+        pointer = search(paging.next, document) if paging.next else reply.next_link
         if pointer in (None, "") or pointer is False:
             return None
         if paging.type == "cursor":
@@ -104,17 +120,17 @@ class PagedReader:
             document = JSON.decode(reply.body.removeprefix(b"\xef\xbb\xbf"))
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             raise TransientError("it sent something other than JSON", reply.excerpt) from None
-        if error := _search(self.settings.error, document):
+        if error := search(self.settings.error, document):
             raise TransientError(
                 "it sent an error with status 200", f"It said: {safety.redact(cell_text(error))[:300]}"
             )
         return document, reply
 
     def _records(self, document: Any, reply: Reply) -> list[Any]:
-        records = _search(self.settings.rows, document)
+        records = search(self.settings.rows, document)
         if isinstance(records, list):
             return records
-        if records is None and self.settings.total and cell_text(_search(self.settings.total, document)) == "0":
+        if records is None and self.settings.total and cell_text(search(self.settings.total, document)) == "0":
             return []
         fields = f" Its fields are {listing(document, 12)}." if isinstance(document, Mapping) else ""
         message = f"{place(reply.url)} sent no list of rows at {self.settings.rows!r}.{fields} Check source.rows."
@@ -129,7 +145,8 @@ class PagedReader:
             raise DataError(f"The reply {error.message} Check source.rows and source.fields.") from None
 
 
-def _search(path: str, document: Any) -> Any:
+def search(path: str, document: Any) -> Any:
+    """What a JMESPath expression from the settings finds in a reply."""
     try:
         return jmespath.search(path, document)
     except jmespath.exceptions.JMESPathError as error:
@@ -142,4 +159,4 @@ def _each(path: str, records: list[Any]) -> list[Any]:
     # The library takes ten times as long as a lookup, and most fields are plain names.
     if path.isidentifier() and all(type(record) is dict for record in records):
         return [record.get(path) for record in records]
-    return [_search(path, record) for record in records]
+    return [search(path, record) for record in records]

@@ -10,8 +10,9 @@ from topup.config.settings import Table
 from topup.options import Options
 from topup.planning import Ask
 from topup.progress import Meter
+from topup.project import Project
 from topup.record import DeliveryResult, Finding
-from topup.sources.http import Network
+from topup.sources.network import Network
 from topup.state import Layout, Manifest, Selector
 
 
@@ -22,13 +23,15 @@ class Context:
     name: str
     table: Table
     manifest: Manifest
-    root: Path
-    scratch: Path
+    # Partitions whose files were damaged, so that their rows must be read again.
+    damaged: list[str]
+    project: Project
+    downloads: Path
     options: Options
     network: Network
     meter: Meter
-    # Partitions whose files were damaged, so that their rows must be read again.
-    damaged: list[str] = field(default_factory=list)
+    # The source adds its own to these. They are reported even if the table later fails.
+    findings: list[Finding]
 
 
 @dataclass
@@ -53,8 +56,7 @@ class Source(ABC):
     mirrors_absence = True
 
     def __init__(self, context: Context) -> None:
-        self.context = context
-        self.findings: list[Finding] = []
+        self.context, self.findings = context, context.findings
 
     @abstractmethod
     def check(self) -> Plan:
@@ -68,15 +70,10 @@ class Source(ABC):
     def remember(self, manifest: Manifest, results: dict[Delivery, DeliveryResult]) -> None:
         """Write into the new manifest how far the source has been read."""
 
-    @property
-    def requests(self) -> int:
-        """How many requests were sent."""
-        return self.context.network.requests[self.context.name]
-
 
 def declared_layout(table: Table) -> Layout:
     """The layout that the settings give a table whose source has no opinion."""
-    frequency = getattr(table.source, "frequency", None)
+    frequency = table.frequency
     return Layout(
         key=table.key,
         time=table.time,

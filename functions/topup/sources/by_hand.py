@@ -38,15 +38,13 @@ class ByHand(Inbox):
     def check(self) -> Plan:
         stored = self.context.manifest
         plan = Plan(self.layout, origin=stored.origin)
-        if self._is_eia and not stored.layout.regular:
-            from topup.sources.eia import Eia
+        if isinstance(source := self.context.table.source, EiaSource) and not stored.layout.regular:
+            from topup.sources.eia.source import Eia
 
-            plan = Eia(self.context).check()
+            plan = Eia(self.context, source).check()
         elif self._is_eia:
             plan.layout = stored.layout
-        self.layout = plan.layout = structs.replace(
-            plan.layout, frequency=plan.layout.frequency or stored.layout.frequency
-        )
+        self.layout = structs.replace(plan.layout, frequency=plan.layout.frequency or stored.layout.frequency)
         self.take(self.offered())
         # Freshness and holes are for the next refresh to judge, against the source.
         return Plan(self.layout, plan.title, plan.origin, kinds=["load"], followed=[])
@@ -75,12 +73,10 @@ class ByHand(Inbox):
     def _period(self, text: str, name: str) -> str:
         calendar = self.layout.calendar
         number = calendar.number(text)
-        if calendar.last_number(text) != number or (
-            self.layout.frequency != "weekly" and calendar.start(number) != bounds(text)[0]
-        ):
-            raise DataError(
-                f"{name} has a period that is not one {calendar.noun}, as this table's are.", f"It is {text!r}."
-            )
+        starts_well = self.layout.frequency == "weekly" or calendar.start(number) == bounds(text)[0]
+        if calendar.last_number(text) != number or not starts_well:
+            message = f"{name} has a period that is not one {calendar.noun}, as this table's are."
+            raise DataError(message, f"It is {text!r}.")
         return calendar.write(bounds(text)[0])
 
     def remember(self, manifest: Manifest, results: dict[Delivery, DeliveryResult]) -> None:
@@ -96,5 +92,5 @@ class ByHand(Inbox):
 
     def _shown(self, path: Path) -> str:
         """A name that tells nothing of this computer, since it is committed."""
-        path = path.resolve()
-        return path.relative_to(self.context.root).as_posix() if path.is_relative_to(self.context.root) else path.name
+        path, root = path.resolve(), self.context.project.root
+        return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name

@@ -19,10 +19,9 @@ from topup.wording import size
 class Files(Inbox):
     """Recognises files by their content, never by name or date."""
 
-    def __init__(self, context: Context) -> None:
-        assert isinstance(context.table.source, FilesSource)
-        super().__init__(context, context.table.source)
-        self._path = context.table.source.path.replace("\\", "/").rstrip("/")
+    def __init__(self, context: Context, settings: FilesSource) -> None:
+        super().__init__(context, settings)
+        self._path = settings.path.replace("\\", "/").rstrip("/")
 
     def offered(self) -> list[Offered]:
         wildcard = re.search(r"[*?\[]", self._path)
@@ -35,10 +34,10 @@ class Files(Inbox):
         return files
 
     def _in_folder(self, folder: str, pattern: str) -> list[Offered]:
-        base = self.context.root / folder
+        base = self.context.project.root / folder
         if (base / pattern).is_dir():
             base, folder, pattern = base / pattern, self._path, "**/*"
-        hashes = HashCache(self.context.root / ".topup" / "hashes" / f"{self.context.name}.inbox.json")
+        hashes = HashCache(self.context.project.hash_cache(f"{self.context.name}.inbox"))
         found = {path.relative_to(base).as_posix(): path for path in sorted(base.glob(pattern)) if path.is_file()}
         files = [
             Offered(f"{folder}/{name}" if folder else name, _hash(path, hashes), partial(Path, path), name)
@@ -49,7 +48,7 @@ class Files(Inbox):
         return files
 
     def _in_bucket(self, folder: str, pattern: str) -> list[Offered]:
-        bucket = Bucket(folder if "://" in folder else self._path, self.context.root)
+        bucket = Bucket(folder if "://" in folder else self._path, self.context.project.root)
         pattern = pattern if "://" in folder else "**"
         with bucket.errors():
             is_folder = not re.search(r"[*?\[]", pattern) and bucket.files.isdir(bucket.path(pattern))
@@ -64,13 +63,10 @@ class Files(Inbox):
                 raise TopupError(
                     f"{bucket.url}/{name} is over the limit of {size(limits.FILE_BYTES)}. Split it into smaller files."
                 )
-            download = cache(partial(_download, bucket, name, self.context.scratch / str(number)))
+            download = cache(partial(_download, bucket, name, self.context.downloads / str(number)))
             address, written = f"{bucket.url}/{name}", signature(info)
-            files.append(
-                Offered(
-                    address, seen.get((address, written)) or file_hash(download()), download, name, {"object": written}
-                )
-            )
+            digest = seen.get((address, written)) or file_hash(download())
+            files.append(Offered(address, digest, download, name, {"object": written}))
         return files
 
 

@@ -8,13 +8,12 @@ from functools import cached_property, cmp_to_key
 from pathlib import Path
 from threading import Semaphore
 
-import numpy as np
 import pyarrow as pa
 from msgspec import structs
 
 from topup import arrow
-from topup.batch import Batch, Delivery, Window
-from topup.changes import Rules, compare
+from topup.batch import Batch, Delivery, Window, overtaken
+from topup.changes import merge_new
 from topup.config.sources import Reading
 from topup.errors import DataError
 from topup.periods import stamp
@@ -77,12 +76,11 @@ class Inbox(Source):
                 arrived = receipt.arrived if receipt else self._arrival
                 self.pending.append(Receipt(file.name, file.hash, arrived, "held", file.version, file.validators))
             elif (receipt.name, receipt.validators) != (file.name, file.validators):
-                self.receipts[self.receipts.index(receipt)] = structs.replace(
-                    receipt, name=file.name, validators=file.validators
-                )
+                seen_again = structs.replace(receipt, name=file.name, validators=file.validators)
+                self.receipts[self.receipts.index(receipt)] = seen_again
         self.pending.sort(key=lambda receipt: (receipt.arrived, receipt.name))
         self.pending.sort(key=cmp_to_key(_order))
-        return Plan(self.layout, kinds=["files"] * bool(self.pending))
+        return Plan(self.layout, kinds=["files"] if self.pending else [])
 
     def take(self, files: list[Offered]) -> None:
         """Deliver these files, in this order, whether or not they have been seen."""
@@ -92,24 +90,22 @@ class Inbox(Source):
     def fetch(self) -> Iterator[Batch]:
         self.context.meter.update(more=len(self.pending))
         landed = [receipt for receipt in self.receipts if receipt.outcome == "landed"]
-        for receipt in (landed[-1:] if self.is_snapshot else landed) if self.context.damaged else []:
-            if self._identity(receipt) in self._files:
-                batch = self.batch(receipt, mends=True)
-                later = [] if self.is_snapshot else landed[landed.index(receipt) + 1 :]
-                batch.delivery.outranked = self._keys_of(later)
-                yield from [batch] if batch.rows is not None else []
-        yield from self._snapshots(landed[-1] if landed else None) if self.is_snapshot else self._deltas(landed)
+        if self.context.damaged:
+            yield from self._read_again(landed[-1:] if self.is_snapshot else landed)
+        if self.is_snapshot:
+            yield from self._snapshots(landed[-1] if landed else None)
+        else:
+            yield from self._deltas(landed)
 
     def remember(self, manifest: Manifest, results: dict[Delivery, DeliveryResult]) -> None:
         """Receipts stand in the order of landing, so a snapshot's last landed one is the table's version."""
         new = [structs.replace(receipt, outcome="superseded") for receipt in self._superseded]
-        outcomes = [(receipt, results[delivery].status == "held") for delivery, receipt in self._delivered.items()]
-        last_good = max((position for position, (_, held) in enumerate(outcomes) if not held), default=-1)
-        for position, (receipt, held) in enumerate(outcomes):
-            passed_over = self.is_snapshot and position < last_good
-            new.append(
-                structs.replace(receipt, outcome="landed" if not held else "superseded" if passed_over else "held")
-            )
+        passed = overtaken({each: results[each] for each in self._delivered}) if self.is_snapshot else set()
+        for delivery, receipt in self._delivered.items():
+            if delivery in passed:
+                new.append(structs.replace(receipt, outcome="superseded"))
+            else:
+                new.append(structs.replace(receipt, outcome="held" if results[delivery].status == "held" else "landed"))
         manifest.receipts = [*self.kept_receipts(new), *new]
 
     def kept_receipts(self, new: list[Receipt]) -> list[Receipt]:
@@ -140,6 +136,13 @@ class Inbox(Source):
     def _identity(self, file: Offered | Receipt) -> tuple[str, str]:
         return file.name if self.is_snapshot else "", file.hash
 
+    def _read_again(self, landed: list[Receipt]) -> Iterator[Batch]:
+        """To mend a damaged table: those of its files that are still there, none undoing a later one."""
+        for position, receipt in enumerate(landed):
+            if self._identity(receipt) in self._files and (batch := self.batch(receipt, mends=True)).rows is not None:
+                batch.delivery.outranked = self._keys_of(landed[position + 1 :])
+                yield batch
+
     def _snapshots(self, current: Receipt | None) -> Iterator[Batch]:
         for receipt in self.pending:
             if current and _order(receipt, current) < 0:
@@ -149,16 +152,9 @@ class Inbox(Source):
                 )
                 self.findings.append(Finding("order", "warning", message))
                 continue
-            rivals = [
-                other.name for other in self.pending if other.hash != receipt.hash and _order(receipt, other) == 0
-            ]
-            if (
-                current
-                and current.name != receipt.name
-                and current.hash != receipt.hash
-                and _order(receipt, current) == 0
-            ):
-                rivals.append(current.name)
+            # New content under the stored version's own name is a reissue, and no rival.
+            others = [*self.pending, current] if current and current.name != receipt.name else self.pending
+            rivals = [other.name for other in others if other.hash != receipt.hash and _order(receipt, other) == 0]
             if rivals:
                 yield self._held(receipt, "order", self._undecided(receipt, rivals))
             else:
@@ -173,9 +169,8 @@ class Inbox(Source):
             if revises and batch.rows is not None:
                 batch.delivery.outranked = self._keys_of([other for other in landed if _order(receipt, other) < 0])
                 siblings = [other for other in landed + self.pending[:position] if _order(receipt, other) == 0]
-                if not self.context.options.accept and (
-                    rivals := [r.name for r in siblings if self._disagree(batch.rows, r)]
-                ):
+                rivals = [other.name for other in siblings if self._disagree(batch.rows, other)]
+                if rivals and not self.context.options.accept:
                     batch.delivery.findings.append(Finding("order", "error", self._undecided(receipt, rivals)))
             yield batch
 
@@ -240,11 +235,7 @@ class Inbox(Source):
             return False
         shared = [name for name in rows.column_names[:-1] if name in theirs.column_names]
         layout = structs.replace(self.layout, columns=shared)
-        return bool(
-            compare(
-                arrow.conform(theirs, shared), rows, np.zeros(theirs.num_rows, np.bool_), layout, Rules(revise=False)
-            ).refused
-        )
+        return bool(merge_new(arrow.conform(theirs, shared), rows, layout).refused)
 
 
 def _mark(file: Offered | Receipt) -> versions.Mark | None:
@@ -253,6 +244,5 @@ def _mark(file: Offered | Receipt) -> versions.Mark | None:
 
 def _order(first: Receipt, second: Receipt) -> int:
     """By the names if they say, or else by the run in which the files arrived."""
-    return versions.order(_mark(first), _mark(second)) or (first.arrived > second.arrived) - (
-        first.arrived < second.arrived
-    )
+    by_arrival = (first.arrived > second.arrived) - (first.arrived < second.arrived)
+    return versions.order(_mark(first), _mark(second)) or by_arrival

@@ -13,19 +13,21 @@ from topup.errors import DataError, TopupError
 from topup.plugins import find_function
 from topup.readers.cleaning import clean
 from topup.readers.header import Headers
-from topup.readers.structured import from_arrow, from_records
+from topup.readers.text import from_arrow, from_records
 from topup.record import DeliveryResult, Finding
-from topup.sources.base import Plan, Source, declared_layout
+from topup.sources.base import Context, Plan, Source, declared_layout
 from topup.state import Manifest
 
 
 class Function(Source):
     """Calls the function once a run. If it takes `since`, that is the newest stored time, or None."""
 
+    def __init__(self, context: Context, settings: PythonSource) -> None:
+        super().__init__(context)
+        self.settings = settings
+        self._function = find_function(settings.function, context.project.root)
+
     def check(self) -> Plan:
-        assert isinstance(self.context.table.source, PythonSource)
-        self.settings = self.context.table.source
-        self._function = find_function(self.settings.function, self.context.root)
         return Plan(declared_layout(self.context.table), kinds=["whole"])
 
     def fetch(self) -> Iterator[Batch]:
@@ -35,10 +37,7 @@ class Function(Source):
             for key, value in self.settings.options.items()
         }
         if "since" in inspect.signature(self._function).parameters:
-            everything = table.mode == "replace" or self.context.damaged or not manifest.times
-            options["since"] = (
-                None if everything else self.context.options.since or (manifest.times and manifest.times[1])
-            )
+            options["since"] = self._since()
         delivery = Delivery(name)
         try:
             rows = Headers(table, manifest.layout.columns).named(_as_text(self._function(**options)), numbered=False)
@@ -53,6 +52,12 @@ class Function(Source):
 
     def remember(self, manifest: Manifest, results: dict[Delivery, DeliveryResult]) -> None:
         """The stored rows are all that there is to remember."""
+
+    def _since(self) -> str | None:
+        context, times = self.context, self.context.manifest.times
+        if context.table.mode == "replace" or context.damaged or not times:
+            return None
+        return context.options.since or times[1]
 
 
 def _as_text(returned: Any) -> pa.Table:

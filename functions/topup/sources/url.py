@@ -13,7 +13,7 @@ from topup.errors import DataError, TopupError
 from topup.periods import bounds
 from topup.record import Finding
 from topup.sources.base import Context
-from topup.sources.http import Client, Reply, place
+from topup.sources.http import Client, place
 from topup.sources.inbox import Inbox, Offered
 
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
@@ -27,13 +27,10 @@ _AT_ONCE = 4
 class Url(Inbox):
     """Asks only for what has changed, but never lets "not modified" clear a hold."""
 
-    def __init__(self, context: Context) -> None:
-        assert isinstance(context.table.source, UrlSource)
-        self.settings = context.table.source
-        super().__init__(context, self.settings)
-        self._client = Client(
-            context.network, context.name, self.settings, safety.expand(self.settings.url, in_url=True)
-        )
+    def __init__(self, context: Context, settings: UrlSource) -> None:
+        super().__init__(context, settings)
+        self.settings = settings
+        self._client = Client(context.network, context.name, settings, safety.expand(settings.url, in_url=True))
         self._headers_sent = {name: safety.expand(value) for name, value in self.settings.headers.items()}
         self._statuses: set[int] = set()
 
@@ -89,7 +86,9 @@ class Url(Inbox):
                 files = list(filter(None, pool.map(self._get, chunk)))
             yield from files
             if any(file.version not in self._resume_from for file in files):
-                return self._more_to_come() if chunk[-1] != wanted[-1] else None
+                if chunk[-1] != wanted[-1]:
+                    self._more_to_come()
+                return
 
     def _more_to_come(self) -> None:
         message = f"A run looks for at most {limits.VERSION_REQUESTS} versions. The next run carries on."
@@ -105,9 +104,7 @@ class Url(Inbox):
         last = own[-1] if own and not self.context.damaged and all(r.outcome != "held" for r in own) else None
         conditions = {_VALIDATORS[header]: value for header, value in last.validators.items()} if last else {}
         address = safety.expand(url, in_url=True)
-        reply: Reply = self._client.get(
-            address, lambda reply: reply, (), self._headers_sent | conditions, limits.FILE_BYTES
-        )
+        reply = self._client.download(address, self._headers_sent | conditions)
         self._statuses.add(reply.status)
         if reply.status == 304 and last:
             return Offered(name, last.hash, _not_downloaded, last.version, last.validators)
@@ -118,8 +115,8 @@ class Url(Inbox):
                 f"{place(address)} answered with status {reply.status}. Check source.url and source.headers."
             )
         digest = hashlib.sha256(reply.body).hexdigest()
-        self.context.scratch.mkdir(parents=True, exist_ok=True)
-        (path := self.context.scratch / digest).write_bytes(reply.body)
+        self.context.downloads.mkdir(parents=True, exist_ok=True)
+        (path := self.context.downloads / digest).write_bytes(reply.body)
         validators = {header: reply.headers[header] for header in _VALIDATORS if header in reply.headers}
         return Offered(name, digest, partial(Path, path), own[-1].version if own else version, validators)
 

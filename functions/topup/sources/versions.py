@@ -5,20 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePosixPath
 
-_MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH = "|".join(sorted({*_MONTHS, *(month[:3] for month in _MONTHS), "sept"}, key=len, reverse=True))
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _NAMED = rf"(?<![a-z])(?P<name>{_MONTH})(?![a-z])"
@@ -73,9 +60,8 @@ def order(first: Mark | None, second: Mark | None) -> int:
     """-1 if `first` is older, 1 if it is newer, and 0 if the names do not say."""
     if not first or not second or first.kind != second.kind:
         return 0
-    readings = {
-        (a > b) - (a < b) for a, b in ((first.day_first, second.day_first), (first.month_first, second.month_first))
-    }
+    pairs = ((first.day_first, second.day_first), (first.month_first, second.month_first))
+    readings = {(ours > theirs) - (ours < theirs) for ours, theirs in pairs}
     return readings.pop() if len(readings) == 1 else 0
 
 
@@ -88,9 +74,8 @@ def _date_mark(parts: dict[str, str | None], rest: tuple[int, ...]) -> Mark:
         month = number.get("month") or number.get("quarter", 0) * 3 or _month_number(parts["name"] or "")
         readings = [(month, number.get("day", 0))]
     year, (month, day) = number["year"], readings[0]
-    label = (
-        f"{year}-Q{number['quarter']}" if "quarter" in number else f"{year}-{month:02}" + (f"-{day:02}" if day else "")
-    )
+    label = f"{year}-Q{number['quarter']}" if "quarter" in number else f"{year}-{month:02}"
+    label += f"-{day:02}" if day else ""
     label += "".join(f"_{extra}" for extra in rest)
     return Mark("date", (year, *readings[0], *rest), (year, *readings[-1], *rest), label)
 

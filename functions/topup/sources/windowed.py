@@ -1,30 +1,31 @@
 """Sources that are read in windows of time, side by side, with what was not answered remembered."""
 
 from abc import abstractmethod
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
 
-import msgspec
 import pyarrow as pa
+from msgspec import structs
 
-from topup import partitions, spans
+from topup import partitions
 from topup.batch import Batch, Delivery, Window
 from topup.config.sources import SeriesSettings
+from topup.coverage import without_spans
 from topup.errors import DataError, OutOfTimeError, TopupError, TransientError
-from topup.periods import stamp
-from topup.planning import Ask, Fetched, Offer, Planner
+from topup.planning import Ask, Offer, Planner
 from topup.record import DeliveryResult, Finding
+from topup.selection import distinct, identity
 from topup.sources.base import Context, Source
-from topup.sources.http import MOST_AT_ONCE, Client
-from topup.spans import Span
-from topup.state import Coverage, Layout, Manifest, Selector
+from topup.sources.http import Client
+from topup.sources.network import MOST_AT_ONCE
+from topup.state import Layout, Manifest, Selector
 from topup.wording import count
 
-_SLOWEST_REPLY_SECONDS = 14
-_AT_ONCE_WITHOUT_A_LIMIT = 16
 _FAILURES_IN_A_ROW = 4
+# Each answer waits in memory for its turn, and a backfill has no end of them.
+_BACKFILL_AT_ONCE_WITHOUT_A_LIMIT = 16
 
 
 @dataclass
@@ -44,51 +45,37 @@ class WindowedSource(Source):
     def __init__(self, context: Context, settings: SeriesSettings, url: str) -> None:
         super().__init__(context)
         self.client = Client(context.network, context.name, settings, url)
+        self.selectors = distinct(settings.series or [{}])
         self.delivery = Delivery("the source")
         self.failures: list[TopupError] = []
         self._settings = settings
         self._planner: Planner | None = None
-        self._selectors: list[Selector] = []
         self._asks: list[Ask] = []
         self._answered: list[Ask] = []
 
     @abstractmethod
-    def read(self, ask: Ask) -> Answer:
-        """Fetch one ask. Called from several threads at once."""
-
     def pieces(self, ask: Ask) -> list[Ask]:
         """The ask as requests that can go side by side."""
-        return [ask]
 
-    def plan_asks(
-        self, layout: Layout, offer: Offer | None, selectors: list[Selector], forget: bool = False
-    ) -> list[Ask]:
-        """Decide what to ask for. With no offer, that is everything; `forget` fetches all history again."""
-        context = self.context
-        self._selectors = selectors
-        if offer is None:
-            self._asks = [Ask(selectors, None, ("whole",))]
-            return self._asks
-        manifest = msgspec.structs.replace(
-            context.manifest, progress=msgspec.structs.replace(context.manifest.progress)
-        )
+    @abstractmethod
+    def read(self, ask: Ask) -> Answer:
+        """Fetch one piece. Called from several threads at once."""
+
+    def planner(self, layout: Layout, offer: Offer, forget: bool = False) -> Planner:
+        """What was damaged no longer counts as fetched; with `forget`, nothing does."""
+        context, progress = self.context, self.context.manifest.progress
         damaged = [partitions.span_of(name, layout) or (offer.first, offer.last) for name in context.damaged]
-        manifest.progress.coverage = [
-            Coverage(
-                entry.series, layout.calendar.texts(spans.subtract(layout.calendar.numbers(entry.fetched), damaged))
-            )
-            for entry in ([] if forget else manifest.progress.coverage)
-        ]
-        self._planner = Planner(context.table, manifest, layout, offer, context.options.clock, self._settings.start)
-        self._asks = self._planner.asks(selectors, self._settings.ended, since := context.options.since)
-        if context.options.drop_withdrawn and since:
-            # Rows go wherever a window is complete, so no window may reach back before the period given.
-            first = layout.calendar.number(since)
-            self._asks = [
-                replace(ask, span=(max(ask.span[0], first), ask.span[1]))
-                for ask in self._asks
-                if ask.span and ask.span[1] >= first
-            ]
+        coverage = [] if forget else without_spans(progress.coverage, damaged, layout.calendar)
+        manifest = structs.replace(context.manifest, progress=structs.replace(progress, coverage=coverage))
+        return Planner(context.table, manifest, layout, offer, context.options, self._settings.start)
+
+    def plan_asks(self, layout: Layout, offer: Offer | None, forget: bool = False) -> list[Ask]:
+        """Decide what to ask for. With no offer, that is everything."""
+        if offer is None:
+            self._asks = [Ask(self.selectors, None, ("whole",))]
+        else:
+            self._planner = self.planner(layout, offer, forget)
+            self._asks = self._planner.asks(self.selectors, self._settings.ended)
         return self._asks
 
     def fetch(self) -> Iterator[Batch]:
@@ -103,14 +90,31 @@ class WindowedSource(Source):
         if self.delivery.findings:
             yield Batch(self.delivery)
 
+    def remember(self, manifest: Manifest, results: dict[Delivery, DeliveryResult]) -> None:
+        if self._planner:
+            answered = self._answered if self.landed(results) else []
+            manifest.progress = self._planner.progress_after(self.selectors, self._asks, answered, manifest.times)
+
+    def landed(self, results: dict[Delivery, DeliveryResult]) -> bool:
+        return self.delivery not in results or results[self.delivery].status != "held"
+
+    def forget_answers(self, selectors: list[Selector]) -> None:
+        """Count nothing as fetched for these."""
+        if forgotten := set(map(identity, selectors)):
+            self._answered = [
+                replace(ask, selectors=[each for each in ask.selectors if identity(each) not in forgotten])
+                for ask in self._answered
+            ]
+
     def _side_by_side(self, waiting: deque[Ask]) -> Iterator[Answer]:
-        rate = self._settings.requests_per_second
-        at_once = min(MOST_AT_ONCE, int(rate * _SLOWEST_REPLY_SECONDS) + 1) if rate else _AT_ONCE_WITHOUT_A_LIMIT
+        """Answers as they come. After several failures in a row, what is still waiting is left unsent."""
+        unpaced_backfill = not self._settings.requests_per_second and any("backfill" in a.kinds for a in self._asks)
+        at_once = _BACKFILL_AT_ONCE_WITHOUT_A_LIMIT if unpaced_backfill else MOST_AT_ONCE
         running: set[Future[Answer]] = set()
-        strikes = 0
+        in_a_row, given_up = 0, False
         with ThreadPoolExecutor(at_once) as pool:
-            while running or (waiting and strikes < _FAILURES_IN_A_ROW):
-                while waiting and len(running) < at_once and strikes < _FAILURES_IN_A_ROW:
+            while running or (waiting and not given_up):
+                while waiting and len(running) < at_once and not given_up:
                     running.add(pool.submit(self.read, waiting.popleft()))
                 done, running = wait(running, return_when=FIRST_COMPLETED)
                 for future in done:
@@ -118,9 +122,10 @@ class WindowedSource(Source):
                         answer = future.result()
                     except TopupError as error:
                         self.failures.append(error)
-                        strikes += _FAILURES_IN_A_ROW if isinstance(error, OutOfTimeError) else 1
+                        in_a_row += 1
+                        given_up |= in_a_row >= _FAILURES_IN_A_ROW or isinstance(error, OutOfTimeError)
                         continue
-                    strikes = strikes if strikes >= _FAILURES_IN_A_ROW else 0
+                    in_a_row = 0
                     waiting.extendleft(reversed(answer.rest))
                     self.context.meter.update(done=1, more=len(answer.rest))
                     yield answer
@@ -138,63 +143,3 @@ class WindowedSource(Source):
         elif self.failures:
             message = f"The time budget ended with {left} to go. What came has landed; the next run carries on."
             self.findings.append(Finding("time_budget", "warning", message))
-
-    def remember(self, manifest: Manifest, results: dict[Delivery, DeliveryResult]) -> None:
-        """Whatever was asked for and did not land stops counting as fetched, so it is asked for again."""
-        if not (planner := self._planner):
-            return
-        calendar, offer, before = planner.layout.calendar, planner.offer, planner.manifest.progress
-        asked, answered = (
-            _spans_by_selector(self._asks),
-            _spans_by_selector(self._answered if self.landed(results) else []),
-        )
-        # Where the source cannot say where it ends, its newest period may still be growing.
-        newest = calendar.number(manifest.times[1]) if manifest.times else offer.first
-        limit = [(-(2**40), offer.last if offer.exact else min(newest, offer.last) - 1)]
-        fetched = Fetched(before, calendar)
-        coverage = {_name(entry.series): entry for entry in before.coverage}
-        for selector in self._selectors:
-            name = _name(selector)
-            now = spans.union(spans.subtract(fetched.of(selector), asked[name]), spans.intersect(answered[name], limit))
-            coverage[name] = Coverage(selector, calendar.texts(now))
-        head = calendar.text(offer.last)
-        _, audit_next, audit_runs_left = planner.audit()
-        if self.context.options.drop_withdrawn:
-            audit_next, audit_runs_left = before.audit_next, before.audit_runs_left
-        manifest.progress = msgspec.structs.replace(
-            before,
-            coverage=list(coverage.values()),
-            head=head,
-            head_moved=before.head_moved if head == before.head else stamp(planner.now),
-            audit_next=audit_next,
-            audit_runs_left=audit_runs_left,
-        )
-
-    def landed(self, results: dict[Delivery, DeliveryResult]) -> bool:
-        return self.delivery not in results or results[self.delivery].status != "held"
-
-    def forget_answers(self, selectors: list[Selector]) -> None:
-        """Count nothing as fetched for these."""
-        names = set(map(_name, selectors))
-        self._answered = [
-            replace(ask, selectors=[selector for selector in ask.selectors if _name(selector) not in names])
-            for ask in self._answered
-        ]
-
-
-def _name(selector: Selector) -> frozenset[tuple[str, str]]:
-    return frozenset(selector.items())
-
-
-def _spans_by_selector(asks: list[Ask]) -> dict[frozenset[tuple[str, str]], list[Span]]:
-    # The pieces of one ask share their list of selectors, so each list is walked once.
-    by_list: dict[int, tuple[list[Selector], list[Span]]] = {}
-    for ask in asks:
-        if ask.span and not ask.for_holes:
-            by_list.setdefault(id(ask.selectors), (ask.selectors, []))[1].append(ask.span)
-    found: dict[frozenset[tuple[str, str]], list[Span]] = defaultdict(list)
-    for selectors, pieces in by_list.values():
-        merged = spans.union(pieces)
-        for selector in selectors:
-            found[_name(selector)] += merged
-    return found

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from filelock import FileLock, Timeout
 
@@ -27,19 +28,17 @@ class Transaction:
         self._project, self._folder = project, folder
         self._deletions: list[str] = []
         shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
+        (folder / "files").mkdir(parents=True)
 
     def place(self, path: str) -> Path:
         """Where to put the new content of `path`."""
-        staged = self._folder / "files" / path
-        staged.parent.mkdir(parents=True, exist_ok=True)
-        return staged
+        return self._folder / "files" / quote(path, safe="")
 
     def delete(self, path: str) -> None:
         self._deletions.append(path)
 
     def commit(self) -> None:
-        deletions = [path for path in self._deletions if not (self._folder / "files" / path).exists()]
+        deletions = [path for path in self._deletions if not self.place(path).exists()]
         (self._folder / "deletions.json").write_text(json.dumps(deletions))
         with settled(self._project):
             self._folder.rename(_committed(self._project))
@@ -98,7 +97,7 @@ def _finish(project: Project) -> None:
         for path in json.loads(deletions.read_text()):
             (project.root / path).unlink(missing_ok=True)
     for staged in sorted(path for path in (folder / "files").rglob("*") if path.is_file()):
-        target = project.root / staged.relative_to(folder / "files")
+        target = project.root / unquote(staged.relative_to(folder / "files").as_posix())
         target.parent.mkdir(parents=True, exist_ok=True)
         staged.replace(target)
     shutil.rmtree(folder)

@@ -2,32 +2,25 @@
 
 import copy
 import hashlib
-import re
 import shutil
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from decimal import Decimal
 from pathlib import Path
 
 import msgspec
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from topup import arrow, limits
+from topup import limits
 from topup.buckets import refuse_if_temporary
 from topup.errors import TopupError
 from topup.grid import Grid
 from topup.series import emptied, updated_series
-from topup.state import Blob, Layout, Manifest
-from topup.store import csvfile, metadata
+from topup.state import Blob, Manifest
+from topup.store import blobs, csvfile, metadata
 from topup.store.commit import Transaction, settled
 from topup.store.table import StoredTable
 from topup.summaries import Numbers, Summary, summarise
 from topup.wording import size
-
-_KEY_WIDTH = 24
-_MOST_MARKERS = 20
 
 
 class Draft(StoredTable):
@@ -43,8 +36,9 @@ class Draft(StoredTable):
         folder.mkdir(parents=True, exist_ok=True)
 
     @property
-    def has_staged_files(self) -> bool:
-        return any(self.folder.iterdir())
+    def differs(self) -> bool:
+        """Whether there is anything to commit."""
+        return self.manifest != self.base.manifest or any(self.folder.iterdir())
 
     def locate(self, blob: Blob, path: str) -> Path:
         staged = self._staged(blob)
@@ -61,10 +55,10 @@ class Draft(StoredTable):
             self.manifest.partitions.pop(name, None)
             return Summary(), {}
         with ThreadPoolExecutor(1) as other_core:
-            written = other_core.submit(self.stage, csvfile.encode(rows), rows.num_rows)
+            writing = other_core.submit(self.stage, csvfile.encode(rows), rows.num_rows)
             summary, numbers = summarise(grid) if layout.regular else (Summary(), {})
-            blob = self.manifest.partitions[name] = _described(rows, layout)
-            blob.hash, blob.bytes = written.result().hash, written.result().bytes
+        blob = self.manifest.partitions[name] = writing.result()
+        blobs.describe(blob, rows, layout)
         if not layout.regular:
             return summary, numbers
         summary.hash = blob.hash
@@ -89,9 +83,8 @@ class Draft(StoredTable):
             manifest.series = {}
         elif self.recount:
             before = {name: emptied(series) for name, series in base.manifest.series.items()}
-            manifest.series = updated_series(
-                before, ((Summary(), self.summary(n)) for n in self.names), self.layout, now
-            )
+            everything = ((Summary(), self.summary(name)) for name in self.names)
+            manifest.series = updated_series(before, everything, self.layout, now)
         else:
             old, new = base.manifest.partitions, manifest.partitions
             changed = [name for name in sorted({*old, *new}) if old.get(name) != new.get(name)]
@@ -166,46 +159,6 @@ def fork(manifest: Manifest) -> Manifest:
     return Manifest(**parts)
 
 
-def key_bounds(rows: pa.Table, layout: Layout) -> pa.Array:
-    """The first key column, padded so that numbers of different lengths still order as numbers."""
-    return pc.utf8_lpad(pc.utf8_slice_codeunits(rows[layout.key[0]], 0, _KEY_WIDTH), _KEY_WIDTH, " ")
-
-
 def _files(table: str, manifest: Manifest) -> dict[str, Blob]:
     partitions = {metadata.partition_path(table, name): blob for name, blob in manifest.partitions.items()}
     return partitions | {metadata.revision_path(table, name): blob for name, blob in manifest.revisions.items()}
-
-
-def _described(rows: pa.Table, layout: Layout) -> Blob:
-    blob = Blob("", rows.num_rows, 0)
-    if layout.time and (last := rows[layout.time][-1].as_py()):
-        undated = pc.sum(pc.equal(rows[layout.time], "")).as_py() if not rows[layout.time][0].as_py() else 0
-        blob.times = rows[layout.time][undated].as_py(), last
-    if layout.keys_can_move:
-        extremes = pc.min_max(key_bounds(rows, layout)).as_py()
-        blob.keys = extremes["min"], extremes["max"]
-    markers: set[str] = set()
-    for name in layout.columns:
-        if name in layout.measures or layout.types.get(name) == "decimal":
-            scale, texts = _scale_and_markers(rows[name])
-            blob.scales |= {name: scale} if scale else {}
-            markers.update(texts)
-    blob.markers = sorted(markers)[:_MOST_MARKERS]
-    return blob
-
-
-def _scale_and_markers(cells: pa.ChunkedArray) -> tuple[int, list[str]]:
-    characters, markers, scale = arrow.text_bytes(cells), [], 0
-    if characters.translate(None, b"0123456789.-") or b"--" in characters:
-        unusual = pc.invert(pc.match_substring_regex(cells, r"^(-?\d+\.?\d*|-?\.\d+|)$"))
-        for text in pc.unique(cells.filter(unusual)).to_pylist():
-            if re.match(arrow.NUMBER, text):
-                scale = max(scale, -int(Decimal(text).as_tuple().exponent))
-            else:
-                markers.append(text)
-        cells = cells.filter(pc.invert(unusual))
-    if b"." in characters and len(cells):
-        point = pc.find_substring(cells, ".")
-        places = pc.subtract(pc.subtract(pc.binary_length(cells), point), 1)
-        scale = max(scale, pc.max(pc.if_else(pc.greater_equal(point, 0), places, 0)).as_py())
-    return scale, markers

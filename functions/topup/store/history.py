@@ -2,13 +2,12 @@
 
 import hashlib
 import re
-from datetime import timedelta
 from pathlib import Path
 
-from topup.buckets import whole_file
+from topup.atomic import whole_file
 from topup.errors import TopupError, UsageError
 from topup.git import ask_git, git
-from topup.periods import bounds, parse_moment, stamp
+from topup.periods import moment_of, parse_moment, stamp
 from topup.project import Project
 from topup.state import Blob, Manifest
 from topup.store import metadata
@@ -23,12 +22,9 @@ class PastTable(StoredTable):
     def __init__(self, project: Project, name: str, commit: str) -> None:
         path = metadata.manifest_path(name)
         if not ask_git(project.root, "ls-tree", "--name-only", commit, "--", path):
-            raise TopupError(
-                f"The table {name!r} had not been committed at {commit[:10]}. Choose a later date or commit."
-            )
-        super().__init__(
-            project, name, metadata.decode(git(project.root, "show", f"{commit}:./{path}"), Manifest, path)
-        )
+            raise TopupError(f"The table {name!r} had not been committed at {commit[:10]}. Choose a later one.")
+        manifest = metadata.decode(git(project.root, "show", f"{commit}:./{path}"), Manifest, path)
+        super().__init__(project, name, manifest)
         self.commit = commit
 
     def locate(self, blob: Blob, path: str) -> Path:
@@ -73,16 +69,21 @@ def resolve(project: Project, as_of: str) -> str:
     """The commit meant by a commit's name, or the last one by the end of a day, month or moment (UTC)."""
     if not ask_git(project.root, "rev-parse", "--verify", "HEAD"):
         raise UsageError("Earlier states are read from git history, and this folder has no commits.")
-    if not re.match(r"\d{4}(-\d\d|-Q\d|$)", as_of):
-        commit = ask_git(project.root, "rev-parse", "--verify", "--end-of-options", f"{as_of}^{{commit}}")
-        if not commit and is_shallow(project):
-            raise TopupError(f"There is no commit {as_of!r} here. {_UNSHALLOW}")
-        if not commit:
-            raise UsageError(f"{as_of!r} is neither a date such as 2024-12-31 nor a commit of this repository.")
+    is_time = re.match(r"\d{4}(-\d\d|-Q\d|$)", as_of)
+    return _last_commit_by(project, as_of) if is_time else _named_commit(project, as_of)
+
+
+def _named_commit(project: Project, name: str) -> str:
+    if commit := ask_git(project.root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"):
         return commit
+    if is_shallow(project):
+        raise TopupError(f"There is no commit {name!r} here. {_UNSHALLOW}")
+    raise UsageError(f"{name!r} is neither a date such as 2024-12-31 nor a commit of this repository.")
+
+
+def _last_commit_by(project: Project, as_of: str) -> str:
     try:
-        timed = len(as_of) > len("2024-12-31")
-        moment = parse_moment(as_of) if timed else bounds(as_of)[1] + timedelta(seconds=3599)
+        moment = parse_moment(as_of) if len(as_of) > len("2024-12-31") else moment_of(as_of, at_its_end=True)
     except ValueError:
         raise UsageError(f"{as_of!r} is not a date such as 2024-12-31 or 2024-12-31T06:00Z.") from None
     # git reads a bare number as seconds only past 1973, and later dates than 2099 not at all.

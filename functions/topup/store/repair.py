@@ -5,12 +5,11 @@ import io
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 from msgspec import structs
 
 from topup import arrow, partitions
-from topup.changes import ADDED, Rules, compare
+from topup.changes import ADDED, merge_new
 from topup.errors import TopupError
 from topup.grid import Grid
 from topup.record import Finding
@@ -35,7 +34,16 @@ def damaged_partitions(table: StoredTable) -> list[str]:
     return sorted(wrong + strays)
 
 
-def salvage(draft: Draft, damaged: list[str], run: str) -> list[Finding]:
+def mend(draft: Draft, damaged: list[str], layout: Layout, run: str) -> list[Finding]:
+    """Stage the table with whatever was damaged or missing put right, as far as that needs no source."""
+    _recover_layout(draft, damaged, layout)
+    findings = _salvage(draft, damaged, run)
+    if draft.layout.regular:
+        _rebuild_missing_summaries(draft)
+    return findings
+
+
+def _salvage(draft: Draft, damaged: list[str], run: str) -> list[Finding]:
     """Stage what can be saved of each damaged file. The source is then asked for the rest."""
     findings = []
     for name in damaged:
@@ -49,7 +57,7 @@ def salvage(draft: Draft, damaged: list[str], run: str) -> list[Finding]:
         original = committed_copy(draft.project, path, known) if known else None
         rows = csvfile.read(original, draft.layout.columns) if original else arrow.empty(draft.layout.columns)
         found = _readable_rows(file, name, draft.layout)
-        comparison = compare(rows, found, np.zeros(rows.num_rows, np.bool_), draft.layout, Rules(revise=False))
+        comparison = merge_new(rows, found, draft.layout)
         draft.put(name, Grid(comparison.rows, draft.layout))
         draft.recount = True
         if known:
@@ -72,7 +80,7 @@ def grain_on_disk(damaged: list[str]) -> Grain | None:
     return next(filter(None, map(partitions.grain_of, damaged)), None)
 
 
-def recover_layout(draft: Draft, damaged: list[str], layout: Layout) -> None:
+def _recover_layout(draft: Draft, damaged: list[str], layout: Layout) -> None:
     """Where the manifest itself is gone, take the columns from the files."""
     for name in damaged:
         if not draft.layout.columns and partitions.grain_of(name):
@@ -83,10 +91,10 @@ def recover_layout(draft: Draft, damaged: list[str], layout: Layout) -> None:
             draft.manifest.layout = structs.replace(layout, columns=columns, grain=partitions.grain_of(name))
 
 
-def rebuild_missing_summaries(draft: Draft) -> None:
+def _rebuild_missing_summaries(draft: Draft) -> None:
     folder = draft.project.root / metadata.folder(draft.name) / "summaries"
     present = {path.stem for path in folder.glob("*.json")}
-    for name in draft.names if draft.layout.regular else []:
+    for name in draft.names:
         if name not in present:
             draft.put(name, Grid(draft.rows(name), draft.layout))
 
@@ -123,10 +131,7 @@ def _readable_rows(file: Path, name: str, layout: Layout) -> pa.Table:
 def _belongs(row: dict[str, str], name: str, layout: Layout) -> bool:
     time = row[layout.time] if layout.time else ""
     with suppress(ValueError):
-        respelt = (
-            layout.regular
-            and layout.frequency == "hourly"
-            and layout.calendar.text(layout.calendar.number(time)) != time
-        )
+        is_hourly = layout.regular and layout.frequency == "hourly"
+        respelt = is_hourly and layout.calendar.text(layout.calendar.number(time)) != time
         return partitions.name_for(time, layout.grain) == name and not respelt
     return False

@@ -4,6 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from math import ceil
 
 import numpy as np
 import pyarrow as pa
@@ -72,7 +73,7 @@ def days_late(layout: Layout, period: int, found: datetime) -> int:
     """Whole days, rounded up, from the end of a period to the run that found its revision."""
     if period >= layout.calendar.at(found):
         return 0
-    return -((layout.calendar.end(period) - found) // timedelta(days=1))
+    return ceil((found - layout.calendar.end(period)) / timedelta(days=1))
 
 
 def recent_revisions(table: StoredTable, most_files: int) -> Iterator[pa.Table]:

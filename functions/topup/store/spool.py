@@ -33,7 +33,8 @@ class Spool:
         rows = arrow.empty([]) if batch.rows is None else batch.rows
         if batch.complete:
             self.windows.append(batch.complete)
-            self.empty_windows += [] if rows.num_rows else [batch.complete]
+            if not rows.num_rows:
+                self.empty_windows.append(batch.complete)
         self.columns += [name for name in rows.column_names if name not in (*self.columns, ROW_NUMBER)]
         self._numbered |= ROW_NUMBER in rows.column_names
         self.rows += rows.num_rows
@@ -45,7 +46,7 @@ class Spool:
 
     def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
         """A partition's rows. Pieces come in time order, which usually spares sorting them."""
-        columns = columns or [*self.columns, *[ROW_NUMBER] * self._numbered]
+        columns = columns or ([*self.columns, ROW_NUMBER] if self._numbered else self.columns)
         pieces = [
             arrow.conform(pa.ipc.open_file(pa.memory_map(str(path))).read_all(), columns)
             for _, path in sorted(self._pieces.get(name, []))

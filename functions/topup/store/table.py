@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from topup import arrow
-from topup.buckets import Bucket, whole_file
+from topup.atomic import whole_file
+from topup.buckets import Bucket
 from topup.errors import TopupError
 from topup.grid import Grid
 from topup.hashes import HashCache, file_hash
@@ -45,7 +46,7 @@ class StoredTable:
 
     @cached_property
     def hashes(self) -> HashCache:
-        return HashCache(self.project.scratch / "hashes" / f"{self.name}.json")
+        return HashCache(self.project.hash_cache(self.name))
 
     def object_name(self, blob: Blob) -> str:
         """A file's name in the bucket."""

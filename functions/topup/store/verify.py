@@ -9,7 +9,7 @@ from topup import arrow, partitions
 from topup.changes import sort_keys
 from topup.errors import TopupError
 from topup.hashes import HashCache
-from topup.store import metadata
+from topup.store.metadata import partition_path, revision_path, summary_path
 from topup.store.repair import damaged_partitions
 from topup.store.table import StoredTable
 from topup.wording import count
@@ -17,35 +17,36 @@ from topup.wording import count
 
 def faults(table: StoredTable) -> Iterator[str]:
     """Everything that is wrong with a stored table. No cache is trusted."""
-    manifest, layout = table.manifest, table.layout
+    manifest = table.manifest
     table.hashes = HashCache(None)
-    for blob in [*manifest.partitions.values(), *manifest.revisions.values()] if manifest.bucket else []:
+    for blob in [*manifest.partitions.values(), *manifest.revisions.values()]:
         table.cached(blob).unlink(missing_ok=True)
     for name in set(damaged_partitions(table)) - set(manifest.partitions):
-        yield (
-            f"{metadata.partition_path(table.name, name)} is not in the manifest. Run `topup refresh`, or move it away."
-        )
+        yield f"{partition_path(table.name, name)} is not in the manifest. Run `topup refresh`, or move it away."
     for name in manifest.lost:
-        yield f"{metadata.partition_path(table.name, name)} lacks rows that it once had. See `topup status`."
-    keys = []
+        yield f"{partition_path(table.name, name)} lacks rows that it once had. See `topup status`."
+    yield from _row_faults(table)
+    for name in manifest.revisions:
+        try:
+            table.revision_file(name)
+        except TopupError:
+            yield f"{revision_path(table.name, name)} is missing or was changed. Restore it from git history."
+
+
+def _row_faults(table: StoredTable) -> Iterator[str]:
+    layout, keys = table.layout, []
     for name in table.names:
         try:
             rows = table.rows(name)
         except TopupError as error:
             yield str(error)
             continue
-        yield from (
-            f"{metadata.partition_path(table.name, name)} {fault}." for fault in _partition_faults(table, name, rows)
-        )
+        for fault in _partition_faults(table, name, rows):
+            yield f"{partition_path(table.name, name)} {fault}."
         if layout.key and layout.time not in (None, *layout.key):
             keys.append(arrow.joined(rows, layout.key))
     if keys and (repeats := sum(map(len, keys)) - pc.count_distinct(pa.chunked_array(keys)).as_py()):
         yield f"{count(repeats, 'key')} stored more than once. Restore data/{table.name} from git history."
-    for name in manifest.revisions:
-        try:
-            table.revision_file(name)
-        except TopupError:
-            yield f"{metadata.revision_path(table.name, name)} is missing or was changed. Restore it from git history."
 
 
 def _partition_faults(table: StoredTable, name: str, rows: pa.Table) -> Iterator[str]:
@@ -58,4 +59,4 @@ def _partition_faults(table: StoredTable, name: str, rows: pa.Table) -> Iterator
     elif partitions.homes(rows, layout)[1] != [name]:
         yield "holds rows that belong in another file"
     elif layout.regular and table.summary(name) != table.rebuilt_summary(name, rows):
-        yield f"disagrees with {metadata.summary_path(table.name, name)}. Delete that file; the next run rebuilds it"
+        yield f"disagrees with {summary_path(table.name, name)}. Delete that file; the next run rebuilds it"

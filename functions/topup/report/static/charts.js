@@ -11,7 +11,8 @@
   const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
   // Plotly reads some HTML in names and titles, and %{…} in hover texts.
   const plain = (text) => String(text).replace(/[&<>%$]/g, (character) => `&#${character.charCodeAt(0)};`);
-  const short = (text) => (text.length > 44 ? `${text.slice(0, 43)}…` : text);
+  // Names that share a long start are often told apart only by their end.
+  const short = (text) => (text.length > 44 ? `${text.slice(0, 27)}…${text.slice(-16)}` : text);
   const plotly = () => Topup.script("assets/plotly.min.js");
 
   function clockIn(zone) {

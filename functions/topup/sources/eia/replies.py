@@ -1,6 +1,5 @@
 """Reading what the EIA API sends: errors, route metadata and pages of rows."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -18,7 +17,7 @@ from topup.sources.http import Reply, place
 T = TypeVar("T")
 
 _ROW = msgspec.json.Decoder(dict[str, Any], float_hook=str)
-_NO_LABEL = re.compile(r"(^|-)units?$|^dataFlag|Id$")
+_ROWS = msgspec.json.Decoder(list[dict[str, Any]])
 _FREQUENCIES: dict[str, Frequency] = {
     'YYYY-MM-DD"T"HH24': "hourly",
     "YYYY-MM-DD": "daily",
@@ -58,6 +57,16 @@ class Route(msgspec.Struct, rename="camel"):
     default_frequency: str | None = None
 
     @property
+    def frequencies(self) -> dict[str, Frequency]:
+        """The frequencies that a table can take, by id."""
+        return {str(entry.id): entry.frequency for entry in self.frequency if entry.frequency}
+
+    @property
+    def facet_ids(self) -> list[str]:
+        """The route's facets or, in a facet's own reply, its values."""
+        return sorted(str(facet.id) for facet in self.facets)
+
+    @property
     def units(self) -> dict[str, str]:
         """Each data column, with its unit if the route states one."""
         columns = self.data if isinstance(self.data, dict) else dict.fromkeys(map(str, self.data))
@@ -86,7 +95,8 @@ class Page:
 
     def whole_rows(self, positions: Sequence[int]) -> list[dict[str, Any]]:
         """Some rows with all their fields, labels and units included."""
-        return [msgspec.json.decode(safety.redact(bytes(self.unparsed[position]).decode())) for position in positions]
+        chosen = b",".join(self.unparsed[position] for position in positions)
+        return _ROWS.decode(safety.redact(f"[{chosen.decode()}]"))
 
 
 def read_route(reply: Reply) -> Route:
@@ -106,16 +116,6 @@ def read_page(reply: Reply, key: Sequence[str], values: Sequence[str]) -> Page:
             raise TransientError("it sent rows that cannot be read") from None
     total = str(response.total)
     return Page(rows, int(total) if total.isdecimal() else rows.num_rows, response.data)
-
-
-def labels_and_units(
-    row: dict[str, Any], key: Sequence[str], values: Sequence[str]
-) -> tuple[dict[str, str], dict[str, str]]:
-    """What a row says about its series. EIA names these fields differently from route to route."""
-    texts = {name: str(cell)[:300] for name, cell in row.items() if cell is not None}
-    units = {name: texts.get(f"{name}-units") or texts.get("units") or texts.get("unit") or "" for name in values}
-    labels = {name: text for name, text in texts.items() if name not in (*key, *values) and not _NO_LABEL.search(name)}
-    return labels, {name: unit for name, unit in units.items() if unit}
 
 
 def _columns(lines: bytes, columns: list[str]) -> pa.Table:

@@ -1,10 +1,12 @@
-"""Writes settings.md from series.schema.json. Run it after `./run init --update` has rewritten the schema."""
+"""Writes series.schema.json and docs/settings.md from the settings' models. Run it as `./run docs [FOLDER]`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
-DOCS = Path(__file__).parent
+from topup.config.fields import Model
+
 SECTIONS = {
     "Settings": "Top level",
     "Table": "tables.NAME",
@@ -23,14 +25,21 @@ SECTIONS = {
 }
 INTRODUCTION = """# Settings
 
-Everything is set in `series.json`. `docs/settings_page.py` generates this page from `series.schema.json`, which also
+Everything is set in `series.json`. This page is generated from `series.schema.json`, which also
 gives editors completion. Lengths of time are written `30m`, `12h`, `7d`, `2w` or `1y`. A secret is named as `${NAME}`
 and read from that environment variable; a value shorter than eight characters is not redacted.
 """
 
 
-def page() -> str:
-    schema = json.loads((DOCS.parent / "series.schema.json").read_text("utf-8"))
+def json_schema() -> dict[str, Any]:
+    # Models take their configuration when they are defined, so this must come before their import.
+    Model.model_config["use_attribute_docstrings"] = True
+    from topup.config.settings import Settings
+
+    return Settings.model_json_schema()
+
+
+def page(schema: dict[str, Any]) -> str:
     models = schema["$defs"] | {"Settings": schema}
     assert models.keys() == SECTIONS.keys(), "each model needs a section"
     lines = [INTRODUCTION]
@@ -39,13 +48,8 @@ def page() -> str:
         lines += [f"## {heading}", "", model["description"], "", "| Setting | Meaning | Default |", "|---|---|---|"]
         for setting, about in model["properties"].items():
             referred = models.get(about.get("$ref", "").rpartition("/")[2], {})
-            lines.append(
-                _row(
-                    setting,
-                    {"description": referred.get("description", "")} | about,
-                    setting in model.get("required", []),
-                )
-            )
+            described = {"description": referred.get("description", "")} | about
+            lines.append(_row(setting, described, required=setting in model.get("required", [])))
         lines.append("")
     return "\n".join(lines)
 
@@ -64,4 +68,7 @@ def _row(setting: str, about: dict[str, Any], required: bool) -> str:
 
 
 if __name__ == "__main__":
-    (DOCS / "settings.md").write_text(page(), "utf-8")
+    root, schema = Path(sys.argv[1] if sys.argv[1:] else "."), json_schema()
+    (root / "docs").mkdir(exist_ok=True)
+    (root / "series.schema.json").write_text(json.dumps(schema, indent=1, ensure_ascii=False) + "\n", "utf-8")
+    (root / "docs" / "settings.md").write_text(page(schema), "utf-8")

@@ -1,0 +1,1 @@
+"""The EIA API v2. `source` ties the rest together."""

@@ -1,0 +1,52 @@
+"""Asking for rows while the route's metadata is still on its way.
+
+A request takes seconds, and on a normal day the metadata only confirms what the manifest lets us
+guess. The plan is still made from the metadata; a guessed page is used only where it fits that plan.
+"""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import timedelta
+
+from topup.periods import Calendar
+from topup.planning import Ask, Offer
+from topup.sources.eia.pages import DatedPage, Pages, Query
+from topup.sources.network import MOST_AT_ONCE
+from topup.state import Progress
+
+# Runs are daily, and one may have been skipped.
+_LIKELY_GROWTH = timedelta(days=2)
+
+
+def likely_offer(progress: Progress, calendar: Calendar) -> Offer | None:
+    """What the source probably has by now; None if it has not been read yet."""
+    fetched = [span for entry in progress.coverage for span in calendar.numbers(entry.fetched)]
+    if not (fetched and progress.head):
+        return None
+    return Offer(min(fetched)[0], calendar.number(progress.head) + calendar.periods_in(_LIKELY_GROWTH), exact=False)
+
+
+class ReadAhead:
+    """The first pages of guessed asks. Each gets one attempt, since the real ask follows if it fails."""
+
+    def __init__(self, pages: Pages, guesses: list[Ask]) -> None:
+        self.shape = pages.shape
+        self._sent: dict[str, tuple[Ask, Future[DatedPage]]] = {}
+        pool = ThreadPoolExecutor(MOST_AT_ONCE)
+        for guess in guesses[:MOST_AT_ONCE]:
+            self._sent[_start(guess)] = guess, pool.submit(pages.get, Query(guess.selectors, *guess.window), attempts=1)
+        pool.shutdown(wait=False)
+
+    def page_for(self, ask: Ask, is_new: bool) -> DatedPage | None:
+        """The page that the ask's own first request would bring, if it has been sent for."""
+        guess, sent = self._sent.pop(_start(ask), (ask, None))
+        first, last = ask.window
+        if not sent or guess.window[1] < last or sent.exception():
+            return None
+        newest = sent.result().grid.periods.max(initial=first - 1)
+        # The page may be a moment older than the metadata, so it must itself show the period that is news.
+        fits = newest == last if is_new else newest <= last
+        return sent.result() if fits else None
+
+
+def _start(ask: Ask) -> str:
+    return repr((ask.selectors, ask.window[0]))

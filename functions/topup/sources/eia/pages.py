@@ -1,0 +1,96 @@
+"""One request for a page of rows."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import structs
+
+from topup.errors import TransientError
+from topup.grid import NO_PERIOD, Grid
+from topup.sources.eia.replies import Page, read_page
+from topup.sources.eia.route import Shape, address, key_parameter
+from topup.sources.http import ATTEMPTS, Client, Reply
+from topup.state import Selector
+
+PAGE_ROWS = 5000
+_AFTER_THE_HOUR = ":00:00Z"
+
+
+@dataclass(frozen=True)
+class Query:
+    """Which rows to ask for. A bound of None leaves that side open."""
+
+    selectors: list[Selector]
+    first: int | None
+    last: int | None
+    length: int = PAGE_ROWS
+    offset: int = 0
+    direction: str = "asc"
+
+
+@dataclass
+class DatedPage:
+    """A page, and its rows with periods as they are stored."""
+
+    sent: Page
+    grid: Grid
+
+    @property
+    def rows(self) -> pa.Table:
+        return self.grid.rows
+
+    @property
+    def total(self) -> int:
+        return self.sent.total
+
+
+class Pages:
+    """Gets pages from one route, always sorted on the full key."""
+
+    def __init__(self, client: Client, base_url: str, shape: Shape) -> None:
+        self.shape, self.key = shape, ["period", *shape.facets]
+        self._client, self._url = client, address(base_url, f"{shape.route}/data")
+
+    def get(self, query: Query, attempts: int = ATTEMPTS) -> DatedPage:
+        parameters = self._parameters(query)
+        page = self._client.get(self._url, self._parse, parameters, attempts=attempts)
+        # A request that checks or continues another expects rows, so its own emptiness is doubted at once.
+        if not page.rows.num_rows and (query.offset or query.length < PAGE_ROWS):
+            page = self._client.get(self._url, self._parse, parameters[::-1], attempts=attempts)
+        return page
+
+    def _parameters(self, query: Query) -> list[tuple[str, str]]:
+        layout, calendar = self.shape.layout, self.shape.layout.calendar
+        parameters = [key_parameter(), ("frequency", self.shape.frequency_id)]
+        parameters += [("data[]", name) for name in layout.measures]
+        values = defaultdict(set)
+        for selector in query.selectors:
+            for facet, value in selector.items():
+                values[facet].add(value)
+        parameters += [(f"facets[{facet}][]", value) for facet in sorted(values) for value in sorted(values[facet])]
+        if query.first is not None:
+            parameters.append(("start", calendar.text(query.first).removesuffix(_AFTER_THE_HOUR)))
+        if query.last is not None:
+            # Some petroleum routes have left out an annual `end`; the extra year is dropped again.
+            extra = 1 if layout.frequency == "annual" and query.direction == "asc" else 0
+            parameters.append(("end", calendar.end_text(query.last + extra).removesuffix(_AFTER_THE_HOUR)))
+        for position, column in enumerate(self.key):
+            parameters += [(f"sort[{position}][column]", column), (f"sort[{position}][direction]", query.direction)]
+        return [*parameters, ("offset", str(query.offset)), ("length", str(query.length))]
+
+    def _parse(self, reply: Reply) -> DatedPage:
+        layout = self.shape.layout
+        page = read_page(reply, self.key, layout.measures)
+        rows = page.rows
+        if layout.frequency == "hourly":
+            rows = rows.set_column(0, "period", pc.binary_join_element_wise(rows["period"], _AFTER_THE_HOUR, ""))
+        grid = Grid(rows, structs.replace(layout, facets=self.shape.facets))
+        try:
+            dated = NO_PERIOD not in grid.periods
+        except ValueError:
+            dated = False
+        if not dated:
+            raise TransientError("it sent a row that cannot be dated")
+        return DatedPage(page, grid)

@@ -1,0 +1,101 @@
+"""Fitting a table's settings to what EIA says of its route."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from topup import safety
+from topup.config.sources import EiaSource
+from topup.errors import TopupError
+from topup.periods import BEFORE_ANY_DATA, Frequency
+from topup.planning import Offer
+from topup.sources.eia.replies import Route, read_route
+from topup.sources.http import Client
+from topup.state import Layout, Manifest
+from topup.wording import choices
+
+
+@dataclass
+class Shape:
+    """All that a request for a table's rows is written from."""
+
+    route: str
+    frequency_id: str
+    layout: Layout
+    # Every facet of the route, which may be more than the table's key has.
+    facets: list[str]
+
+    @property
+    def origin(self) -> str:
+        return f"EIA {self.route}, {self.frequency_id}"
+
+
+def address(base_url: str, path: str) -> str:
+    return f"{safety.expand(base_url).rstrip('/')}/{path}".rstrip("/") + "/"
+
+
+def key_parameter() -> tuple[str, str]:
+    return "api_key", safety.secret(safety.EIA_KEY)
+
+
+def get_route(client: Client, base_url: str, path: str) -> Route:
+    """The metadata of a route, or the values of one of its facets."""
+    return client.get(address(base_url, path), read_route, [key_parameter()])
+
+
+def shape_of(route: Route, settings: EiaSource, stored: Layout, table: str) -> Shape:
+    """Raises TopupError, with the valid choices, for a setting that the route does not have."""
+
+    def require(setting: str, given: Iterable[str], valid: Iterable[str], what: str) -> None:
+        for wrong in set(given) - set(valid):
+            place = f"series.json: tables.{table}.source.{setting}"
+            raise TopupError(f"{place} names {wrong!r}, which is not {what}. {choices(wrong, valid)}")
+
+    if route.routes or not route.frequency:
+        children = [f"{settings.route}/{child.id}" for child in route.routes]
+        require("route", [settings.route], children, "a route with rows of its own, but a group of routes")
+    frequency_id = settings.frequency or route.default_frequency or str(route.frequency[0].id)
+    require("frequency", [frequency_id], route.frequencies, "a frequency that the route has")
+    for setting, selectors in (("series", settings.series), ("ended", settings.ended)):
+        for position, selector in enumerate(selectors):
+            require(f"{setting}[{position}]", selector, route.facet_ids, "a facet here")
+    require("values", settings.values, route.units, "a data column here")
+    key_facets = stored.facets if stored.regular else route.facet_ids
+    layout = _layout(route.frequencies[frequency_id], key_facets, settings.values or route.units)
+    return Shape(settings.route, frequency_id, layout, sorted({*route.facet_ids, *key_facets}))
+
+
+def remembered_shape(settings: EiaSource, manifest: Manifest) -> Shape | None:
+    """The shape that the route will have unless EIA has changed it; None before the table's first load."""
+    stored = manifest.layout
+    frequency_id = settings.frequency or manifest.origin.rpartition(", ")[2]
+    layout = _layout(stored.frequency, stored.facets, settings.values or stored.measures)
+    shape = Shape(settings.route, frequency_id, layout, sorted(stored.facets))
+    return shape if shape.origin == manifest.origin else None
+
+
+def offer_of(route: Route, shape: Shape, now: datetime) -> Offer:
+    """The periods that the route has. Its stated first and last describe its default frequency only."""
+    calendar = shape.layout.calendar
+    first, last = calendar.number(BEFORE_ANY_DATA), calendar.at(now)
+    with suppress(ValueError):
+        stated_first = calendar.number(str(route.start_period))
+        stated_last = calendar.last_number(str(route.end_period))
+        if shape.frequency_id == (route.default_frequency or shape.frequency_id):
+            return Offer(stated_first, stated_last, exact=True)
+        last = max(last, stated_last)
+    return Offer(first, last, exact=False)
+
+
+def _layout(frequency: Frequency | None, facets: list[str], values: Iterable[str]) -> Layout:
+    key, measures = ["period", *facets], list(dict.fromkeys(values))
+    return Layout(
+        columns=[*key, *measures],
+        key=key,
+        time="period",
+        frequency=frequency,
+        regular=True,
+        facets=facets,
+        measures=measures,
+    )

@@ -1,0 +1,159 @@
+"""One EIA route at one frequency as a source."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace
+
+from topup import safety, spans
+from topup.batch import Batch, Delivery
+from topup.config.sources import EiaSource
+from topup.errors import TopupError
+from topup.planning import Ask
+from topup.record import DeliveryResult, Finding
+from topup.selection import Matcher, describe, facets_of
+from topup.sources.base import Context, Plan
+from topup.sources.eia.ahead import ReadAhead, likely_offer
+from topup.sources.eia.labels import Labels
+from topup.sources.eia.pages import PAGE_ROWS, Pages
+from topup.sources.eia.replies import Route
+from topup.sources.eia.route import get_route, offer_of, remembered_shape, shape_of
+from topup.sources.eia.windows import WindowReader
+from topup.sources.windowed import Answer, WindowedSource
+from topup.state import Manifest, Selector
+from topup.wording import choices, listing
+
+# Keeps an address to a few kilobytes; the longest that the gateway takes is not published.
+_SELECTORS_IN_A_REQUEST = 100
+# A refused key comes back sooner than this, and so is not sent again with a guess.
+_SECONDS_BEFORE_GUESSING = 0.2
+
+
+class Eia(WindowedSource):
+    """Rows that EIA stops serving are kept and reported."""
+
+    mirrors_absence = False
+
+    def __init__(self, context: Context, settings: EiaSource) -> None:
+        super().__init__(context, settings, safety.expand(settings.base_url))
+        self.settings = settings
+        self._found_nothing = False
+
+    def check(self) -> Plan:
+        context, settings, stored = self.context, self.settings, self.context.manifest
+        asking = self._metadata(settings.route)
+        ahead = None if wait([asking], _SECONDS_BEFORE_GUESSING).done else self._read_ahead()
+        self._route = asking.result()
+        shape = shape_of(self._route, settings, stored.layout, context.name)
+        offer = offer_of(self._route, shape, context.options.clock)
+        self._layout, calendar = shape.layout, shape.layout.calendar
+        self._warn_of_new_facets()
+
+        self._labels = Labels(self._layout, calendar.number(stored.times[1]) if stored.times else offer.last)
+        self._reader = WindowReader(Pages(self.client, settings.base_url, shape), self._labels)
+        self._ahead = ahead if ahead and ahead.shape == shape else None
+        head = stored.progress.head
+        self._news_after = calendar.number(head) if head and offer.exact else offer.last
+
+        has_new_values = not set(self._layout.measures) <= set(stored.layout.measures)
+        asks = self.plan_asks(self._layout, offer, forget=has_new_values)
+        title = safety.redact(self._route.name or self._route.description or settings.route)
+        return Plan(self._layout, title, shape.origin, asks, followed=self._followed(), ended=settings.ended)
+
+    def pieces(self, ask: Ask) -> list[Ask]:
+        """Few large requests. Where the stored series tell how many rows will come, each is one page."""
+        alike = defaultdict(list)
+        for selector in sorted(ask.selectors, key=lambda selector: sorted(selector.items())):
+            alike[frozenset(selector)].append(selector)
+        pieces = []
+        for group in alike.values():
+            for start in range(0, len(group), _SELECTORS_IN_A_REQUEST):
+                selectors = group[start : start + _SELECTORS_IN_A_REQUEST]
+                width = self._periods_in_a_page(selectors, ask.window[0]) or spans.length([ask.window])
+                pieces += [replace(ask, selectors=selectors, span=span) for span in spans.slices(ask.window, width)]
+        return pieces
+
+    def read(self, ask: Ask) -> Answer:
+        first_page = self._ahead.page_for(ask, is_new=ask.window[1] > self._news_after) if self._ahead else None
+        answer = self._reader.read(ask, first_page)
+        if not answer.complete and not ask.for_holes:
+            self._found_nothing = True
+        return answer
+
+    def fetch(self) -> Iterator[Batch]:
+        yield from super().fetch()
+        unknown = [] if self.failures else self._selectors_without_rows()
+        self.forget_answers(unknown)
+        self.findings += [Finding("series", "error", self._why_no_rows(selector)) for selector in unknown[:20]]
+        if self._found_nothing and not unknown:
+            message = (
+                "EIA has no rows at all for some of these series just now. "
+                "The stored rows are kept and asked for again."
+            )
+            self.findings.append(Finding("withdrawn", "warning", message))
+
+    def remember(self, manifest: Manifest, results: dict[Delivery, DeliveryResult]) -> None:
+        super().remember(manifest, results)
+        self._labels.write(manifest, self._route.units)
+
+    def _metadata(self, path: str) -> Future[Route]:
+        """Asked for once, however many tables share the route."""
+        base_url = self.settings.base_url
+        return self.context.network.once(
+            (base_url, path), lambda: ThreadPoolExecutor(1).submit(get_route, self.client, base_url, path)
+        )
+
+    def _read_ahead(self) -> ReadAhead | None:
+        stored = self.context.manifest
+        shape = remembered_shape(self.settings, stored)
+        if not shape or not (offer := likely_offer(stored.progress, shape.layout.calendar)):
+            return None
+        asks = self.planner(shape.layout, offer).asks(self.selectors, self.settings.ended)
+        # A table that reads nothing again sends no request for rows unless the source has news.
+        if not any(ask.reads_again for ask in asks):
+            return None
+        guesses = [piece for ask in asks for piece in self.pieces(ask)]
+        return ReadAhead(Pages(self.client, self.settings.base_url, shape), guesses)
+
+    def _warn_of_new_facets(self) -> None:
+        if new := [facet for facet in self._route.facet_ids if facet not in self._layout.facets]:
+            message = (
+                f"EIA has added the facet {listing(new)} to this route. Rows that only it tells apart are rejected "
+                "as duplicates. Give this table a new name in series.json to start one that has the facet."
+            )
+            self.findings.append(Finding("columns", "warning", message))
+
+    def _followed(self) -> list[Selector]:
+        """The selectors, without any facet that the table's key lacks."""
+        facets = self._layout.facets
+        return [{name: value for name, value in each.items() if name in facets} for each in self.selectors]
+
+    def _periods_in_a_page(self, selectors: list[Selector], first: int) -> int | None:
+        """None for periods before these series' stored rows, where it is not known how many series there are."""
+        stored, matcher = self.context.manifest, Matcher(selectors)
+        starts = [
+            series.first
+            for name, series in stored.series.items()
+            if series.first and matcher.takes(facets_of(name, stored.layout.facets))
+        ]
+        if not starts or first < stored.layout.calendar.number(min(starts)):
+            return None
+        return max(1, (PAGE_ROWS - 1) // len(starts))
+
+    def _selectors_without_rows(self) -> list[Selector]:
+        matcher, names = Matcher(self._followed()), {*self.context.manifest.series, *self._labels.seen}
+        found = {position for name in names for position in matcher.positions(facets_of(name, self._layout.facets))}
+        return [selector for position, selector in enumerate(self.selectors) if position not in found]
+
+    def _why_no_rows(self, selector: Selector) -> str:
+        route, place = self.settings.route, f"series.json: tables.{self.context.name}.source.series"
+        for facet, value in selector.items():
+            with suppress(TopupError):
+                if value not in (valid := self._metadata(f"{route}/facet/{facet}").result().facet_ids):
+                    return f"{place}: EIA has no {facet} {value!r}. {choices(value, valid)}"
+        since = f" from {self.settings.start} on" if self.settings.start else ""
+        return (
+            f"{place}: EIA has no rows for {describe(selector)}{since}. Check that these facet values go together, "
+            f"and `start`; `topup browse {route}` lists them."
+        )
