@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import pytest
-import typer
 
 import topup
 from support.eia import hours, usual
@@ -33,7 +32,7 @@ def blocks(language, pages=PAGES):
 
 
 def test_every_command_and_option_is_documented():
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in app.commands.items():
         rows = [line for line in page("commands.md").splitlines() if line.startswith(f"| `topup {name}")]
         options = [option for parameter in command.params for option in parameter.opts if option.startswith("-")]
         assert command.hidden or (

@@ -1,8 +1,7 @@
 """What every source yields."""
 
-from dataclasses import dataclass, field
-
 import pyarrow as pa
+from msgspec import Struct, field
 
 from topup.record import DeliveryResult, Finding
 from topup.spans import Span
@@ -12,23 +11,21 @@ from topup.state import Selector
 ROW_NUMBER = "\x01row"
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Struct, frozen=True):
     """The part of a table for which a batch holds every row that the source has."""
 
     span: Span | None = None
     selectors: list[Selector] = field(default_factory=lambda: [{}])
 
 
-@dataclass(eq=False)
-class Delivery:
+class Delivery(Struct, eq=False):
     """What lands or is held as one: a file, or all that an API sent in a run."""
 
     name: str
     is_file: bool = False
     version: str | None = None
     # Findings made while reading. One of level "error" holds the delivery.
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding] = []
     # Stored rows that a later file wrote, which this one may not revise: their keys, or True for all.
     outranked: pa.Table | bool = False
     # A file that stops in the middle of a line, although the version before it did not.
@@ -37,8 +34,7 @@ class Delivery:
     mends: bool = False
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """Rows of text, and the window for which they are complete, if any."""
 
     delivery: Delivery

@@ -1,10 +1,9 @@
 """The one comparison, of stored rows with incoming ones. No disk, network or clock."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Struct
 
 from topup import arrow
 from topup.arrow import Integers, Mask
@@ -14,8 +13,7 @@ ADDED, REVISED, UNCHANGED, REJECTED = range(4)
 _WIDEST_INTEGER = 40
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Struct, frozen=True):
     """How differences are treated."""
 
     # False in `append` mode, where a known key with other values is a conflict.
@@ -26,8 +24,7 @@ class Rules:
     outranked: pa.Array | bool = False
 
 
-@dataclass
-class Difference:
+class Difference(Struct):
     """The cells of one column that differ, for the incoming rows at `where`."""
 
     column: str
@@ -36,8 +33,7 @@ class Difference:
     new: pa.Array
 
 
-@dataclass
-class Comparison:
+class Comparison(Struct):
     """The result for one partition. `outcome` and the masks run over `incoming`, which is sorted."""
 
     incoming: pa.Table
@@ -50,8 +46,8 @@ class Comparison:
     removed: pa.Table
     # Which of the stored rows the source no longer serves, or serves blank, although they are kept.
     withdrawn: Mask
-    revisions: list[Difference] = field(default_factory=list)
-    refused: list[Difference] = field(default_factory=list)
+    revisions: list[Difference] = []
+    refused: list[Difference] = []
 
 
 def sort_keys(rows: pa.Table, layout: Layout) -> pa.Array:

@@ -1,11 +1,11 @@
 """A table's rows placed by series and period."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Struct
 
 from topup import arrow
 from topup.arrow import Integers, Mask
@@ -23,8 +23,7 @@ def order_of_codes(codes: Integers) -> Integers:
     return np.argsort(codes.astype(np.uint16) if codes.max(initial=0) < 2**16 else codes, kind="stable")
 
 
-@dataclass
-class Grid:
+class Grid(Struct, dict=True):
     """Numbers each row's series and period once, for everything that is worked out series by series."""
 
     rows: pa.Table

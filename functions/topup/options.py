@@ -1,7 +1,6 @@
 """What one run is asked to do, and how that reaches the document through Quarto."""
 
 import os
-import secrets
 from datetime import UTC, datetime
 
 import msgspec
@@ -50,7 +49,7 @@ class Options(msgspec.Struct, kw_only=True):
             now = parse_moment(self.now) if self.now else datetime.now(UTC)
         except ValueError:
             raise UsageError("--now must be a time such as 2024-12-20T07:00:00Z.") from None
-        run = self.run or f"{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
+        run = self.run or f"{now:%Y%m%dT%H%M%SZ}-{os.urandom(2).hex()}"
         return msgspec.structs.replace(self, now=now.isoformat(), run=run)
 
     @property

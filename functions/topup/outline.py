@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from topup.record import Finding, Level, RunRecord, TableResult
 from topup.wording import count, listing
@@ -10,8 +11,7 @@ from topup.wording import count, listing
 NO_TABLES = "There are no tables yet. Add one with `topup add URL`."
 
 
-@dataclass
-class Group:
+class Group(Struct):
     """Findings of one check and level in one table. Eighty stale series are one problem, not eighty."""
 
     table: str

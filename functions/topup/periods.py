@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from math import ceil
 from typing import Literal
+
+from msgspec import Struct
 
 from topup.spans import Span
 
@@ -61,8 +62,7 @@ def moment_of(text: str, at_its_end: bool = False) -> datetime:
     return last_hour + _HOUR - timedelta.resolution if at_its_end else first_hour
 
 
-@dataclass(frozen=True, eq=False)
-class Calendar:
+class Calendar(Struct, frozen=True, eq=False):
     """One frequency's way of counting. A period is `hours` long or, failing that, `months` long."""
 
     noun: str

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from math import ceil
-from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from topup import spans
 from topup.config.settings import Table
@@ -26,8 +25,7 @@ _USUAL_LOOKBACK, _FEWEST_LOOKBACK_PERIODS = timedelta(days=7), 3
 _ROWS_WORTH_ONE_REQUEST = 4500
 
 
-@dataclass(frozen=True)
-class Ask:
+class Ask(Struct, frozen=True):
     """Some series over some periods; with no span, over all time. `kinds` says why."""
 
     selectors: list[Selector]
@@ -49,7 +47,7 @@ class Ask:
         return not {"lookback", "audit", "since"}.isdisjoint(self.kinds)
 
 
-class Offer(NamedTuple):
+class Offer(Struct, frozen=True):
     """What the source has. If `exact`, there is nothing after `last`; otherwise `last` is just the present."""
 
     first: int
@@ -61,7 +59,7 @@ class Offer(NamedTuple):
     quiet: bool = False
 
 
-class Audit(NamedTuple):
+class Audit(Struct, frozen=True):
     """This run's slice of older history, where the next begins, and how many runs the round has left."""
 
     spans: list[Span]
@@ -126,7 +124,7 @@ class Planner:
             coverage[name] = Coverage(selector, calendar.texts(spans.union(kept, gained)))
         head = calendar.text(offer.last)
         head_moved = before.head_moved if head == before.head else stamp(self._now)
-        after = structs.replace(before, coverage=list(coverage.values()), head=head, head_moved=head_moved)
+        after = replace(before, coverage=list(coverage.values()), head=head, head_moved=head_moved)
         if not self._options.drop_withdrawn:
             after.audit_next, after.audit_runs_left = self._audit.next, self._audit.runs_left
         return after

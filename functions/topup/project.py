@@ -1,17 +1,17 @@
 """Where everything lives in a data repository."""
 
 import json
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, field
 
 from topup import limits, safety
 from topup.errors import UsageError
 from topup.wording import choices, size
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(Struct, frozen=True):
     """A folder with a `series.json`."""
 
     root: Path = field(default_factory=Path.cwd)

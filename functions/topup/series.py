@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from topup import spans
@@ -17,12 +17,11 @@ from topup.summaries import SeriesSummary, Summary
 _LONGEST_CLOSURE_DAYS = 5
 
 
-@dataclass
-class _Change:
+class _Change(Struct):
     rows: int = 0
     weekend_rows: int = 0
-    old_runs: list[Span] = field(default_factory=list)
-    new_runs: list[Span] = field(default_factory=list)
+    old_runs: list[Span] = []
+    new_runs: list[Span] = []
     last: str = ""
 
     def take_out(self, part: SeriesSummary) -> None:

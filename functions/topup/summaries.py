@@ -1,6 +1,5 @@
 """What one partition of a regular table holds for each series. Rebuilt from its rows alone."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -48,8 +47,7 @@ class Summary(Struct):
     series: dict[str, SeriesSummary] = {}
 
 
-@dataclass
-class Numbers:
+class Numbers(Struct, dict=True):
     """The numbers of one column, by series and then period. `rows` says where each came from."""
 
     rows: Integers

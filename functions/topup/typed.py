@@ -1,10 +1,10 @@
 """Stored text as real types, for DataFrames, Parquet, SQL and warehouses."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Struct
 
 from topup import arrow
 from topup.periods import bounds
@@ -20,8 +20,7 @@ _ARROW_TYPES = {
 }
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     """A column's type. In a measure, a marker such as "w" becomes null."""
 
     name: str

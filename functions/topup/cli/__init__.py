@@ -6,29 +6,22 @@ import os
 import sys
 import traceback
 
-import typer
+import click
 
 from topup import imports
 from topup.cli import publishing, reading, running, starting
 from topup.cli.output import say
 from topup.errors import TopupError, UsageError
 
-app = typer.Typer(
+app = click.Group(
     help="Keeps CSV tables in a git repository aligned with their sources. Commands act on ./series.json.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    # A traceback that shows local variables would show secrets.
-    pretty_exceptions_enable=False,
+    commands=[
+        *(running.refresh, running.report, running.load, running.github),
+        *(reading.status, reading.verify, reading.export, reading.query, reading.diff),
+        *(starting.add, starting.browse, starting.init, starting.demo),
+        *(publishing.publish, publishing.move, publishing.transfer),
+    ],
 )
-for command in (
-    *(running.refresh, running.report, running.load),
-    *(reading.status, reading.verify, reading.export, reading.query, reading.diff),
-    *(starting.add, starting.browse, starting.init, starting.demo),
-    *(publishing.publish, publishing.move, publishing.transfer),
-):
-    app.command()(command)
-app.command(hidden=True)(running.github)
 
 
 def main() -> None:
@@ -36,11 +29,7 @@ def main() -> None:
     _tune_process()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        if sys.argv[1:] in (["status"], ["status", "--json"]):
-            # Typer imports pydantic to read any option, which would be a third of this command's time.
-            reading.status(as_json="--json" in sys.argv)
-        else:
-            app(prog_name="topup")
+        app(prog_name="topup")
     except TopupError as error:
         say(*f"Error: {error}".splitlines(), error=True)
         sys.exit(2 if isinstance(error, UsageError) else 1)

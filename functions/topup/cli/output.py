@@ -6,21 +6,15 @@ import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from decimal import Decimal
-from enum import StrEnum
 from itertools import islice
 
 from topup.safety import log_line
 
 Rows = Iterable[Sequence[object]]
 
+FORMATS = ("table", "csv", "json")
 _TABLE_ROWS = 200
 _CELL_WIDTH = 60
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    CSV = "csv"
-    JSON = "json"
 
 
 def say(*lines: str, error: bool = False) -> None:
@@ -35,13 +29,13 @@ def print_json(text: str) -> None:
     sys.stdout.buffer.write(text.replace("##[", "#\\u0023[").encode() + b"\n")
 
 
-def print_rows(columns: Sequence[str], rows: Rows, style: Format = Format.TABLE) -> None:
+def print_rows(columns: Sequence[str], rows: Rows, style: str) -> None:
     """Rows as an aligned table, CSV or JSON. Decimals keep their digits."""
-    if style is Format.TABLE:
+    if style == "table":
         say(*table_lines(columns, rows))
     else:
         sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
-        (_print_csv if style is Format.CSV else _print_objects)(columns, rows)
+        (_print_csv if style == "csv" else _print_objects)(columns, rows)
 
 
 def table_lines(columns: Sequence[str], rows: Rows) -> list[str]:

@@ -1,17 +1,19 @@
 """The commands for buckets and warehouses."""
 
-from typing import Annotated
+import sys
 
-from typer import Exit, Option
+import click
 
+from topup.cli import parameters
 from topup.cli.output import say
-from topup.cli.reading import OneTable
 from topup.errors import UsageError
 from topup.project import Project
 from topup.wording import count, size
 
 
-def publish(table: OneTable = None) -> None:
+@click.command()
+@parameters.one_table
+def publish(table: str | None) -> None:
     """Bring the bucket and the warehouse level with the tables."""
     from topup.config.load import load_settings
     from topup.publish import levelling
@@ -25,9 +27,11 @@ def publish(table: OneTable = None) -> None:
         latest.published = [each for each in latest.published if table and each.table != table] + results
         runlog.write_latest(project, latest)
     say(*(each.summary for each in results))
-    raise Exit(1 if any(each.status == "failed" for each in results) else 0)
+    sys.exit(1 if any(each.status == "failed" for each in results) else 0)
 
 
+@click.command()
+@click.argument("table")
 def move(table: str) -> None:
     """Move a table's files from git to the bucket, and verify them there."""
     from topup.pipeline.move import move_to_bucket
@@ -40,12 +44,12 @@ def move(table: str) -> None:
     )
 
 
-def transfer(
-    table: str,
-    schedule: Annotated[str, Option(help="When the service runs.")] = "every 24 hours",
-    service_account: Annotated[str | None, Option(metavar="EMAIL", help="The account that it runs as.")] = None,
-) -> None:
-    """Have BigQuery's Data Transfer Service mirror a table's latest.csv."""
+@click.command()
+@click.argument("table")
+@click.option("--schedule", default="every 24 hours", show_default=True, help="When the service runs.")
+@click.option("--service-account", metavar="EMAIL", help="The account that it runs as.")
+def transfer(table: str, schedule: str, service_account: str | None) -> None:
+    """Have BigQuery's Data Transfer Service mirror a table."""
     from topup.config.load import load_settings
     from topup.publish.transfer import set_up_transfer
 

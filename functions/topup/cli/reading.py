@@ -4,24 +4,22 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Exit, Option
+import click
 
-from topup.cli.output import Format, print_json, print_rows, say
-from topup.cli.running import AsJson
+from topup.cli import parameters
+from topup.cli.output import print_json, print_rows, say
 from topup.errors import TopupError, UsageError
 from topup.project import Project
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-AsOf = Annotated[str | None, Option(metavar="DATE|COMMIT", help="As it stood then, from git history.")]
-Style = Annotated[Format, Option("--format", help="How to print the rows.")]
-OneTable = Annotated[str | None, Option(metavar="NAME", help="Only this table.")]
 
-
-def status(as_json: AsJson = False) -> None:
+@click.command()
+@parameters.as_json
+def status(as_json: bool) -> None:
     """Show each table's rows, newest period and open problems."""
     from topup.status import read_status, status_json, status_lines
 
@@ -32,6 +30,7 @@ def status(as_json: AsJson = False) -> None:
         say(*status_lines(found))
 
 
+@click.command()
 def verify() -> None:
     """Check every stored file against the metadata and the key."""
     from topup.store.table import StoredTable
@@ -51,16 +50,14 @@ def verify() -> None:
                 say(*(f"{name}: {fault}" for fault in found))
             else:
                 say(f"{name}: sound, {count(table.manifest.rows, 'row')} in {count(len(table.names), 'file')}")
-    raise Exit(0 if sound else 1)
+    sys.exit(0 if sound else 1)
 
 
-def export(
-    table: str,
-    output: Annotated[
-        Path | None, Option("-o", "--output", metavar="FILE", help="A .csv, .parquet or .xlsx file.")
-    ] = None,
-    as_of: AsOf = None,
-) -> None:
+@click.command()
+@click.argument("table")
+@click.option("-o", "--output", metavar="FILE", type=Path, help="A .csv, .parquet or .xlsx file.")
+@parameters.as_of
+def export(table: str, output: Path | None, as_of: str | None) -> None:
     """Print a whole table as CSV, or write it to a file."""
     from topup import export as writers
     from topup.store.history import open_table
@@ -73,30 +70,31 @@ def export(
             sys.stdout.buffer.writelines(stored.csv())
 
 
-def query(
-    sql: str,
-    style: Style = Format.TABLE,
-    as_json: Annotated[bool, Option("--json", help="Short for --format json.")] = False,
-    as_of: AsOf = None,
-    warehouse: Annotated[bool, Option("--warehouse", help="Run it on the warehouse.")] = False,
-) -> None:
+@click.command()
+@click.argument("sql")
+@parameters.style
+@click.option("--json", "as_json", is_flag=True, help="Short for --format json.")
+@parameters.as_of
+@click.option("--warehouse", is_flag=True, help="Run it on the warehouse.")
+def query(sql: str, style: str, as_json: bool, as_of: str | None, warehouse: bool) -> None:
     """Run SQL over the tables, with DuckDB."""
 
     if warehouse and as_of:
         raise UsageError("The warehouse holds only today's tables, so --as-of cannot go with --warehouse.")
     answer = _ask_warehouse(Project(), sql) if warehouse else _ask_files(sql, as_of)
-    print_rows(answer.column_names, _rows(answer), Format.JSON if as_json else style)
+    print_rows(answer.column_names, _rows(answer), "json" if as_json else style)
 
 
-def diff(
-    old: Annotated[str, Argument(metavar="A", help="A date or commit.")],
-    new: Annotated[
-        str | None, Argument(metavar="[B]", help="A later one; the tables as they are now if left out.")
-    ] = None,
-    table: OneTable = None,
-    style: Style = Format.TABLE,
-) -> None:
-    """Show the rows added, removed and revised between two dates or commits."""
+@click.command()
+@click.argument("old", metavar="A")
+@click.argument("new", metavar="[B]", required=False)
+@parameters.one_table
+@parameters.style
+def diff(old: str, new: str | None, table: str | None, style: str) -> None:
+    """Show the rows that changed between two dates or commits.
+
+    Without B, A is compared with the tables as they are now.
+    """
     from topup.diff import COLUMNS, differences
 
     with _settled_project() as project:

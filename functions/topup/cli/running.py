@@ -1,10 +1,11 @@
 """The commands that run the five steps or draw the report."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+import sys
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from typer import Argument, Exit, Option
+import click
 
+from topup.cli import parameters
 from topup.cli.output import print_json, say, table_lines
 from topup.project import Project
 
@@ -12,62 +13,52 @@ if TYPE_CHECKING:
     from topup.options import Options
     from topup.record import RunRecord
 
-AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and save nothing.")]
-Now = Annotated[str | None, Option(metavar="TIMESTAMP", help="The clock, for replays.")]
 
-
-def refresh(
-    no_report: Annotated[bool, Option("--no-report", help="Run without Quarto.")] = False,
-    table: Annotated[str | None, Option(metavar="NAME", help="Only this table.")] = None,
-    since: Annotated[str | None, Option(metavar="PERIOD", help="Read again from this period on.")] = None,
-    accept: Annotated[bool, Option("--accept", help="Land what a guard held. Needs --table.")] = False,
-    drop_withdrawn: Annotated[
-        bool, Option("--drop-withdrawn", help="Remove rows that EIA no longer serves. Needs --table and --since.")
-    ] = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
-    now: Now = None,
-) -> None:
+@click.command()
+@click.option("--no-report", is_flag=True, help="Run without Quarto.")
+@parameters.one_table
+@click.option("--since", metavar="PERIOD", help="Read again from this period on.")
+@click.option("--accept", is_flag=True, help="Land what a guard held. Needs --table.")
+@click.option("--drop-withdrawn", is_flag=True, help="Remove what EIA no longer serves. Needs --table and --since.")
+@parameters.dry_run
+@parameters.as_json
+@parameters.now
+def refresh(no_report: bool, as_json: bool, **given: Any) -> None:
     """Fetch, test and save every table, and write the report."""
     from topup.options import Options
 
-    options = Options(
-        table=table, since=since, accept=accept, drop_withdrawn=drop_withdrawn, dry_run=dry_run, now=now
-    ).checked()
+    options = Options(**given).checked()
     if no_report:
-        raise _conclude(_run(options), [], as_json)
+        _conclude(_run(options), [], as_json)
+
     from topup.config.load import load_settings
     from topup.report.rendering import render_report
 
-    load_settings(project := Project(), table)
+    load_settings(project := Project(), options.table)
     rendered = render_report(project, options)
     if not as_json and (project.site / "index.html").exists():
         say("The report is _site/index.html", error=True)
-    raise _conclude(rendered.record, rendered.problems, as_json)
+    _conclude(rendered.record, rendered.problems, as_json)
 
 
-def load(
-    table: str,
-    files: Annotated[list[Path], Argument(metavar="FILE...", exists=True, dir_okay=False)],
-    replace: Annotated[bool, Option("--replace", help="Swap the whole table for these files.")] = False,
-    accept: Annotated[bool, Option("--accept", help="Land what a guard would hold.")] = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
-    now: Now = None,
-) -> None:
+@click.command()
+@click.argument("table")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False))
+@click.option("--replace", is_flag=True, help="Swap the whole table for these files.")
+@click.option("--accept", is_flag=True, help="Land what a guard would hold.")
+@parameters.dry_run
+@parameters.as_json
+@parameters.now
+def load(files: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Load files into a table by hand, in the table's mode."""
     from topup.options import Options
 
-    options = Options(
-        table=table, files=list(map(str, files)), replace=replace, accept=accept, dry_run=dry_run, now=now
-    )
-    raise _conclude(_run(options), [], as_json)
+    _conclude(_run(Options(files=list(files), **given)), [], as_json)
 
 
-def report(
-    preview: Annotated[bool, Option("--preview", help="Serve it, and draw it again on each save.")] = False,
-) -> None:
+@click.command()
+@click.option("--preview", is_flag=True, help="Serve it, and draw it again on each save.")
+def report(preview: bool) -> None:
     """Write the report again, without fetching or logging."""
     from topup.config.load import load_settings
     from topup.options import Options
@@ -76,18 +67,21 @@ def report(
 
     load_settings(project := Project())
     if preview:
-        raise Exit(quarto.preview(project))
+        sys.exit(quarto.preview(project))
     if problems := render_report(project, Options(report_only=True)).problems:
         say(*problems, error=True)
-        raise Exit(1)
+        sys.exit(1)
     say("The report is _site/index.html")
 
 
-def github(step: Literal["refresh", "deliver"]) -> None:
+@click.command(hidden=True)
+@click.argument("step", type=click.Choice(["refresh", "deliver"]))
+def github(step: str) -> None:
     """One step of the workflow."""
     from topup.github import job
 
-    raise Exit(0 if {"refresh": job.refresh_step, "deliver": job.deliver_step}[step](Project()) else 1)
+    went_well = job.refresh_step(Project()) if step == "refresh" else job.deliver_step(Project())
+    sys.exit(0 if went_well else 1)
 
 
 def _run(options: "Options") -> "RunRecord":
@@ -96,7 +90,7 @@ def _run(options: "Options") -> "RunRecord":
     return run_all(options)
 
 
-def _conclude(record: "RunRecord | None", problems: list[str], as_json: bool) -> Exit:
+def _conclude(record: "RunRecord | None", problems: list[str], as_json: bool) -> NoReturn:
     import msgspec
 
     from topup.outline import NO_TABLES, record_lines
@@ -108,7 +102,7 @@ def _conclude(record: "RunRecord | None", problems: list[str], as_json: bool) ->
         if record.dry_run:
             say(*_sample_lines(record), "This was a dry run: nothing was saved.")
     say(*problems, error=True)
-    return Exit(0 if record and record.ok and not problems else 1)
+    sys.exit(0 if record and record.ok and not problems else 1)
 
 
 def _sample_lines(record: "RunRecord") -> list[str]:

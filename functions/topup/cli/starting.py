@@ -1,11 +1,13 @@
 """The commands for getting started."""
 
+import sys
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from typer import Argument, Exit, Option
+import click
 
+from topup.cli import parameters
 from topup.cli.output import say, table_lines
 from topup.errors import UsageError
 from topup.project import Project
@@ -13,15 +15,11 @@ from topup.project import Project
 if TYPE_CHECKING:
     from topup.record import RunRecord
 
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="Where the EIA API is, if not at EIA.")]
 
-
-def init(
-    folder: Annotated[Path, Argument(metavar="[DIR]")] = Path(),
-    update: Annotated[
-        bool, Option("--update", help="Replace the machinery; keep settings, data and your own cells.")
-    ] = False,
-) -> None:
+@click.command()
+@click.argument("folder", metavar="[DIR]", type=Path, default=Path())
+@click.option("--update", is_flag=True, help="Replace the machinery; keep settings, data and your own cells.")
+def init(folder: Path, update: bool) -> None:
     """Start a self-contained data repository."""
     from topup.setup.scaffold import scaffold
 
@@ -34,19 +32,18 @@ def init(
         say("Next, in that folder: `topup add URL`, and then `topup refresh`.")
 
 
-def add(
-    target: Annotated[
-        str, Argument(metavar="URL", help="An EIA link, the address of a file or JSON reply, or a file or folder.")
-    ],
-    name: Annotated[str | None, Option(help="The table's name.")] = None,
-    names: Annotated[
-        str | None, Option(metavar="A,B,C", help="The columns, for a file with a wrong header or none.")
-    ] = None,
-    no_header: Annotated[bool, Option("--no-header", help="The file has no header row. Needs --names.")] = False,
-    base_url: BaseUrl = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Show the proposal, and change nothing.")] = False,
-) -> None:
-    """Look at a source, and add it to series.json as a table or as more series."""
+@click.command()
+@click.argument("target", metavar="URL")
+@click.option("--name", help="The table's name.")
+@click.option("--names", metavar="A,B,C", help="The columns, for a file with a wrong header or none.")
+@click.option("--no-header", is_flag=True, help="The file has no header row. Needs --names.")
+@parameters.base_url
+@parameters.dry_run
+def add(target: str, name: str | None, names: str | None, no_header: bool, base_url: str | None, dry_run: bool) -> None:
+    """Add a table, or more series for one, to series.json.
+
+    URL is an EIA link, the address of a file or JSON reply, or a file or folder.
+    """
     from topup.setup.adding import propose
     from topup.setup.proposal import accept
 
@@ -66,24 +63,26 @@ def add(
         say("Added to series.json. Next: `topup refresh`.")
 
 
-def browse(
-    route: Annotated[
-        str, Argument(metavar="[ROUTE]", help="A route, or ROUTE/facet/NAME for all of a facet's values.")
-    ] = "",
-    base_url: BaseUrl = None,
-) -> None:
-    """List EIA's routes, or one route's frequencies, columns, facets and facet values."""
+@click.command()
+@click.argument("route", default="")
+@parameters.base_url
+def browse(route: str, base_url: str | None) -> None:
+    """List EIA's routes, or one route's columns and facets.
+
+    ROUTE/facet/NAME lists all of a facet's values.
+    """
     from topup.setup.browse import browse_lines
 
     say(*browse_lines(route.strip("/"), base_url))
 
 
-def demo(
-    folder: Annotated[
-        Path | None, Argument(metavar="[DIR]", help="An empty folder; a temporary one if left out.")
-    ] = None,
-) -> None:
-    """Play two weeks of runs on generated data, with no key and no network."""
+@click.command()
+@click.argument("folder", metavar="[DIR]", type=Path, required=False)
+def demo(folder: Path | None) -> None:
+    """Play two weeks of runs on generated data.
+
+    It needs no key and no network. DIR must be empty. Without it, a temporary folder is used.
+    """
     from topup.demo.story import EVENTS, play
 
     folder = (folder or Path(mkdtemp(prefix="topup-demo-"))).resolve()
@@ -98,5 +97,5 @@ def demo(
     rendered = play(folder, tell)
     say(*rendered.problems, error=True)
     if not (rendered.record and rendered.record.ok) or rendered.problems:
-        raise Exit(1)
+        sys.exit(1)
     say(f"The report on this generated data is {folder / '_site' / 'index.html'}")

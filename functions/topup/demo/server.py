@@ -4,7 +4,6 @@ import json
 import threading
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
@@ -12,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import Struct
 
 from topup import arrow
 
@@ -21,8 +21,7 @@ Response = tuple[int, bytes] | tuple[int, bytes, dict[str, str]]
 _PAGE_ROWS = 5000
 
 
-@dataclass
-class Dataset:
+class Dataset(Struct):
     """One route. `rows` are text, sorted by period and then by the facets in alphabetical order."""
 
     name: str

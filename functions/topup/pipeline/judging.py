@@ -1,7 +1,8 @@
 """Step 3 for one table: stage it as it would be after the run, holding what fails."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from topup.batch import Delivery
 from topup.config.settings import Settings
@@ -21,14 +22,13 @@ from topup.store.table import StoredTable
 from topup.wording import free_name
 
 
-@dataclass
-class Verdict:
+class Verdict(Struct):
     """The staged table, what became of each delivery, and the findings about the table as a whole."""
 
     draft: Draft
     findings: list[Finding]
-    reviews: dict[Delivery, Review] = field(default_factory=dict)
-    series: dict[str, SeriesResult] = field(default_factory=dict)
+    reviews: dict[Delivery, Review] = {}
+    series: dict[str, SeriesResult] = {}
 
     def removes_used_values(self, values: Values) -> bool:
         """Whether a delivery that would land removes what another table refers to."""

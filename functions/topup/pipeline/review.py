@@ -1,14 +1,13 @@
 """Judging one delivery: stage it, show it to every test, and keep it or go back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import partial
 
-from msgspec import structs
+from msgspec import Struct, field, structs
 
 from topup import arrow
 from topup.changes import Rules
-from topup.config.settings import Settings
+from topup.config.settings import Settings, Table
 from topup.errors import TopupError
 from topup.options import Options
 from topup.pipeline.staging import stage
@@ -26,8 +25,7 @@ from topup.summaries import Summary
 from topup.wording import listing
 
 
-@dataclass
-class Review:
+class Review(Struct):
     """What became of one delivery."""
 
     result: DeliveryResult
@@ -46,8 +44,7 @@ class Review:
         self.result.fetched = self.result.rejected = rows
 
 
-@dataclass
-class Reviewer:
+class Reviewer(Struct):
     """Applies one table's deliveries to its draft, in order."""
 
     draft: Draft
@@ -58,10 +55,17 @@ class Reviewer:
     # Whether to hold a delivery that removes what another table uses.
     protect_used: bool
 
-    def __post_init__(self) -> None:
-        self.table = self.settings.tables[self.draft.name]
-        self.mode = "replace" if self.options.replace else self.table.mode
-        self.accept = self.options.overrules_guards
+    @property
+    def table(self) -> Table:
+        return self.settings.tables[self.draft.name]
+
+    @property
+    def mode(self) -> str:
+        return "replace" if self.options.replace else self.table.mode
+
+    @property
+    def accept(self) -> bool:
+        return self.options.overrules_guards
 
     def review(self, spool: Spool) -> Review:
         draft, delivery = self.draft, spool.delivery

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from msgspec import Struct
 
 from topup import arrow, partitions, spans
 from topup.arrow import Mask
@@ -19,8 +19,7 @@ from topup.store.spool import Spool
 from topup.summaries import Numbers, Summary
 
 
-@dataclass
-class Staged:
+class Staged(Struct):
     """One partition, compared and, if it changed, staged."""
 
     name: str

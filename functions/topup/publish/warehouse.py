@@ -3,10 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
 
 import msgspec
 import pyarrow as pa
+from msgspec import Struct
 
 from topup.config.settings import Settings
 from topup.errors import TopupError
@@ -26,8 +26,7 @@ class Loaded(msgspec.Struct):
     partitions: dict[str, tuple[str, TextSpan | None]] = {}
 
 
-@dataclass
-class Load:
+class Load(Struct):
     """One atomic change. With `outdated` None, the whole table is overwritten."""
 
     table: StoredTable

@@ -1,10 +1,9 @@
 """Tests of each series as a whole: range, row count, missing periods, withdrawals, units and freshness."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from topup import spans
 from topup.config.settings import Table
@@ -20,8 +19,7 @@ from topup.state import Manifest, Selector, Series
 from topup.wording import count, listing
 
 
-@dataclass
-class SeriesTests:
+class SeriesTests(Struct):
     """Compares the series before and after a run."""
 
     table: Table

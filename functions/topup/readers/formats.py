@@ -4,12 +4,12 @@ import gzip
 import io
 import zipfile
 import zlib
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 import charset_normalizer
 import pyarrow as pa
+from msgspec import Struct
 
 from topup import limits
 from topup.config.sources import Reading
@@ -22,8 +22,7 @@ from topup.wording import listing
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
-@dataclass
-class Contents:
+class Contents(Struct):
     """A file's cells as text under the table's column names, with each row's number in the file."""
 
     rows: pa.Table

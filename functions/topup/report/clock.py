@@ -1,15 +1,15 @@
 """Times and periods as a reader sees them."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
+
+from msgspec import Struct
 
 from topup.periods import parse_moment
 
 
-@dataclass(frozen=True)
-class Clock:
+class Clock(Struct, frozen=True):
     """The display time zone."""
 
     zone: str

@@ -2,9 +2,10 @@
 
 import json
 import shutil
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from topup import limits
 from topup.outline import all_groups
@@ -25,8 +26,7 @@ _BADGES = {
 }
 
 
-@dataclass
-class Download:
+class Download(Struct):
     """One file that a reader can fetch. `address` is relative to the page unless the file is elsewhere."""
 
     name: str

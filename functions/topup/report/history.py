@@ -1,9 +1,10 @@
 """Past runs, as a strip of days and a list."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import cast
+
+from msgspec import Struct
 
 from topup.git import ask_git
 from topup.project import Project
@@ -16,8 +17,7 @@ RUN_TRAILER = "Topup-Run"
 _RUNS_LISTED = 30
 
 
-@dataclass
-class PastRun:
+class PastRun(Struct):
     id: str
     time: str
     seconds: str
@@ -35,8 +35,7 @@ class PastRun:
         self.removed += int(row["removed"])
 
 
-@dataclass
-class History:
+class History(Struct):
     """`days` holds each day with its worst result; None where there was no run."""
 
     days: list[tuple[str, Health | None, int]]

@@ -2,7 +2,8 @@
 
 import re
 import shutil
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from topup import safety
 from topup.errors import TopupError
@@ -26,8 +27,7 @@ _NOTICE_ON_THE_PAGE = (
 )
 
 
-@dataclass
-class Rendered:
+class Rendered(Struct):
     """`record` is None if the run did not reach its last step. `problems` are lines for the job log."""
 
     record: RunRecord | None

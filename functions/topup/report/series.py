@@ -1,10 +1,10 @@
 """Each series as the page shows it: name, latest value, changes and completeness."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import cache
 
 from dateutil.relativedelta import relativedelta
+from msgspec import Struct
 
 from topup import partitions, spans
 from topup.periods import CALENDARS, Calendar
@@ -19,8 +19,7 @@ _NARROWEST_MARK = 3
 _LONGEST_CLOSURE_DAYS = 4
 
 
-@dataclass
-class Reading:
+class Reading(Struct):
     """A series' latest number in one column, and its change in per cent."""
 
     column: str
@@ -30,18 +29,17 @@ class Reading:
     on_year: float | None
 
 
-@dataclass
-class SeriesView:
+class SeriesView(Struct):
     id: str
     name: str
     state: Series
     result: SeriesResult
     flags: list[str]
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[Reading] = []
     missing: int = 0
     # Positions and widths on the completeness map.
     bar: tuple[int, int] | None = None
-    holes: list[tuple[int, int]] = field(default_factory=list)
+    holes: list[tuple[int, int]] = []
 
 
 def series_views(reader: PointReader, result: TableResult) -> list[SeriesView]:

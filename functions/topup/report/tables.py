@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from msgspec import Struct
 
 from topup import arrow
 from topup.errors import TopupError
@@ -34,8 +34,7 @@ _PREVIEW_ROWS = 12
 _AXIS_LABELS = 5
 
 
-@dataclass
-class Check:
+class Check(Struct):
     name: str
     meaning: str
     groups: list[Group]
@@ -45,25 +44,24 @@ class Check:
         return next((group.level for group in self.groups if group.level != "info"), "passed")
 
 
-@dataclass
-class TableView:
+class TableView(Struct):
     name: str
     result: TableResult
     checks: list[Check]
     title: str = ""
     noun: str = "period"
     unavailable: str = ""
-    series: list[SeriesView] = field(default_factory=list)
-    axis: list[str] = field(default_factory=list)
-    chart: dict[str, Any] = field(default_factory=dict)
-    chart_files: dict[str, int] = field(default_factory=dict)
-    preview: list[dict[str, str]] = field(default_factory=list)
-    types: dict[str, str] = field(default_factory=dict)
-    revisions: list[dict[str, str]] = field(default_factory=list)
+    series: list[SeriesView] = []
+    axis: list[str] = []
+    chart: dict[str, Any] = {}
+    chart_files: dict[str, int] = {}
+    preview: list[dict[str, str]] = []
+    types: dict[str, str] = {}
+    revisions: list[dict[str, str]] = []
     revision_count: int = 0
     lateness: str = ""
-    versions: list[str] = field(default_factory=list)
-    downloads: list[Download] = field(default_factory=list)
+    versions: list[str] = []
+    downloads: list[Download] = []
     read_options: str = ""
     resource: dict[str, Any] | None = None
 

@@ -1,16 +1,16 @@
 """What a link to EIA's API or its browser asks for."""
 
 import re
-from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlsplit
+
+from msgspec import Struct
 
 from topup.config.sources import EIA_URL
 
 _THIS_COMPUTER = ("127.0.0.1", "::1", "localhost")
 
 
-@dataclass
-class Link:
+class Link(Struct):
     """A link without its key, sort order and paging."""
 
     base_url: str
@@ -18,8 +18,8 @@ class Link:
     frequency: str | None = None
     start: str | None = None
     has_end: bool = False
-    values: list[str] = field(default_factory=list)
-    facets: dict[str, list[str]] = field(default_factory=dict)
+    values: list[str] = []
+    facets: dict[str, list[str]] = {}
 
 
 def parse_link(url: str, base_url: str | None) -> Link | None:

@@ -1,12 +1,12 @@
 """What `topup add` proposes, and writing it into the settings."""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from shutil import copyfile
 from typing import Any
 
 import pyarrow as pa
+from msgspec import Struct
 
 from topup import arrow, limits
 from topup.config import edit
@@ -18,18 +18,17 @@ from topup.wording import free_name, size
 _TABLE_BYTES_FOR_GIT = 400 * limits.MB
 
 
-@dataclass
-class Proposal:
+class Proposal(Struct):
     """A new table or, with `more_series`, series for one that exists."""
 
     name: str
     table: dict[str, Any]
     preview: pa.Table
     backfill: str
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = []
     more_series: list[dict[str, str]] | None = None
     # Files to copy into the project, by their path in it.
-    copies: dict[str, Path] = field(default_factory=dict)
+    copies: dict[str, Path] = {}
 
     @property
     def adds_nothing(self) -> bool:

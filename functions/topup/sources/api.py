@@ -3,12 +3,11 @@
 import hashlib
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import structs
+from msgspec.structs import replace
 
 from topup import arrow, spans
 from topup.batch import Delivery
@@ -44,7 +43,7 @@ class JsonApi(WindowedSource):
         self._token: str | None = None
         layout = declared_layout(context.table)
         # Without a frequency the rows form no series, and windows are counted in days.
-        self._layout = layout if layout.regular else structs.replace(layout, facets=sorted(self.selectors[0]))
+        self._layout = layout if layout.regular else replace(layout, facets=sorted(self.selectors[0]))
         self._layout.frequency = layout.frequency or ("daily" if settings.since else None)
         self._present = self._layout.calendar.at(context.options.clock)
 
@@ -86,7 +85,7 @@ class JsonApi(WindowedSource):
     def remember(self, manifest: Manifest, results: dict[Delivery, DeliveryResult]) -> None:
         super().remember(manifest, results)
         token = self._token if self.landed(results) and not self.failures else None
-        manifest.progress = structs.replace(manifest.progress, token=token)
+        manifest.progress = replace(manifest.progress, token=token)
 
     def _empty_answer(self, ask: Ask) -> Answer:
         is_window = bool(ask.span or self.context.table.mode == "replace")

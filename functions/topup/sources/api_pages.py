@@ -3,13 +3,13 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, quote, urljoin, urlsplit
 
 import jmespath
 import msgspec
 import pyarrow as pa
+from msgspec import Struct
 
 from topup import arrow, safety
 from topup.config.sources import ApiSource
@@ -20,8 +20,7 @@ from topup.state import Selector
 from topup.wording import listing
 
 
-@dataclass
-class Request:
+class Request(Struct):
     """One request, with its secrets filled in."""
 
     url: str
@@ -45,8 +44,7 @@ def filled(url: str, parameters: dict[str, str], headers: dict[str, str], series
     return Request(fill(url, in_url=True), parameters, headers)
 
 
-@dataclass
-class PagedReader:
+class PagedReader(Struct):
     """Follows an API's paging to its end."""
 
     client: Client

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from topup.batch import Batch, Delivery
 from topup.config.settings import Table
@@ -16,8 +17,7 @@ from topup.sources.network import Network
 from topup.state import Layout, Manifest, Selector
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     """One table in one run. The manifest is the stored one and is only read."""
 
     name: str
@@ -34,19 +34,18 @@ class Context:
     findings: list[Finding]
 
 
-@dataclass
-class Plan:
+class Plan(Struct):
     """What step 1 found."""
 
     layout: Layout
     title: str = ""
     # What the stored rows are rows of. A table cannot change it.
     origin: str = ""
-    asks: list[Ask] = field(default_factory=list)
-    kinds: list[str] = field(default_factory=list)
+    asks: list[Ask] = []
+    kinds: list[str] = []
     # The series that are still fetched, and those that the user has marked as ended.
     followed: list[Selector] = field(default_factory=lambda: [{}])
-    ended: list[Selector] = field(default_factory=list)
+    ended: list[Selector] = []
 
 
 class Source(ABC):

@@ -1,9 +1,10 @@
 """The HTTP layer of every source: retries, size limits, and redirects that carry no credentials."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import urljoin, urlsplit
+
+from msgspec import Struct
 
 from topup import __version__, limits, safety
 from topup.config.sources import HttpSettings
@@ -27,8 +28,7 @@ _LONGEST_BACKOFF_SECONDS = 60
 _UNSENDABLE = (requests.exceptions.InvalidHeader, requests.exceptions.InvalidSchema, requests.exceptions.InvalidURL)
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Struct, frozen=True):
     """One answer, read to its end."""
 
     status: int

@@ -3,13 +3,12 @@
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property, cmp_to_key
 from pathlib import Path
 from threading import Semaphore
 
 import pyarrow as pa
-from msgspec import structs
+from msgspec import Struct, structs
 
 from topup import arrow
 from topup.batch import Batch, Delivery, Window, overtaken
@@ -30,8 +29,7 @@ from topup.wording import listing
 _READING = Semaphore(2)
 
 
-@dataclass
-class Offered:
+class Offered(Struct):
     """A file that the source has now."""
 
     name: str
@@ -40,7 +38,7 @@ class Offered:
     open: Callable[[], Path]
     # The part of the name that can hold a date or number.
     version: str | None = None
-    validators: dict[str, str] = field(default_factory=dict)
+    validators: dict[str, str] = {}
 
 
 class Inbox(Source):

@@ -1,9 +1,10 @@
 """Putting files in order by the date or number in their names."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePosixPath
+
+from msgspec import Struct
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH = "|".join(sorted({*_MONTHS, *(month[:3] for month in _MONTHS), "sept"}, key=len, reverse=True))
@@ -28,8 +29,7 @@ _DATES = [
 _SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]{1,6}){1,2}$")
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Struct, frozen=True):
     """A name's place in time. `03-04-2021` has two readings; an order holds only if both agree."""
 
     kind: str

@@ -4,10 +4,10 @@ from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from topup import partitions
 from topup.batch import Batch, Delivery, Window
@@ -28,15 +28,14 @@ _FAILURES_IN_A_ROW = 4
 _BACKFILL_AT_ONCE_WITHOUT_A_LIMIT = 16
 
 
-@dataclass
-class Answer:
+class Answer(Struct):
     """Rows for an ask. `complete` is false if they prove nothing about the rows that are absent."""
 
     ask: Ask
     rows: pa.Table | None
     complete: bool = True
     # What is left of the ask that was sent, cut into pieces that can go side by side.
-    rest: list[Ask] = field(default_factory=list)
+    rest: list[Ask] = []
 
 
 class WindowedSource(Source):
@@ -66,7 +65,7 @@ class WindowedSource(Source):
         context, progress = self.context, self.context.manifest.progress
         damaged = [partitions.span_of(name, layout) or (offer.first, offer.last) for name in context.damaged]
         coverage = [] if forget else without_spans(progress.coverage, damaged, layout.calendar)
-        manifest = structs.replace(context.manifest, progress=structs.replace(progress, coverage=coverage))
+        manifest = replace(context.manifest, progress=replace(progress, coverage=coverage))
         return Planner(context.table, manifest, layout, offer, context.options, self._settings.start)
 
     def plan_asks(self, layout: Layout, offer: Offer | None, forget: bool = False) -> list[Ask]:

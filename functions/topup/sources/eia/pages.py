@@ -1,11 +1,10 @@
 """One request for a page of rows."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import structs
+from msgspec import Struct, structs
 
 from topup.errors import TransientError
 from topup.grid import NO_PERIOD, Grid
@@ -18,8 +17,7 @@ PAGE_ROWS = 5000
 _AFTER_THE_HOUR = ":00:00Z"
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Struct, frozen=True):
     """Which rows to ask for. A bound of None leaves that side open."""
 
     selectors: list[Selector]
@@ -30,8 +28,7 @@ class Query:
     direction: str = "asc"
 
 
-@dataclass
-class DatedPage:
+class DatedPage(Struct):
     """A page, and its rows with periods as they are stored."""
 
     sent: Page

@@ -1,13 +1,13 @@
 """Reading what the EIA API sends: errors, route metadata and pages of rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, TypeVar
 
 import msgspec
 import pyarrow as pa
 import pyarrow.json
+from msgspec import Struct
 
 from topup import arrow, safety
 from topup.errors import TopupError, TransientError
@@ -85,8 +85,7 @@ class _Envelope(msgspec.Struct, Generic[T]):
     code: Any = None
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(Struct, frozen=True):
     """Rows as text, and how many the reply claims there are in all."""
 
     rows: pa.Table

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from topup import safety
 from topup.config.sources import EiaSource
@@ -16,8 +17,7 @@ from topup.state import Layout, Manifest
 from topup.wording import choices
 
 
-@dataclass
-class Shape:
+class Shape(Struct):
     """All that a request for a table's rows is written from."""
 
     route: str

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from topup import safety, spans
 from topup.batch import Batch, Delivery

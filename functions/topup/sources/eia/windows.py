@@ -1,10 +1,10 @@
 """Getting all the rows of one window from EIA, without believing any page that could be hiding some."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from topup import arrow, limits, spans
 from topup.errors import TopupError, TransientError
