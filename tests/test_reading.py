@@ -129,6 +129,20 @@ def strict(rows):
 """
 
 
+COUNTING_NULLS = """
+def rows():
+    import pandas, pyarrow
+    return [{"id": "a", "nulls": pyarrow.array(pandas.Series([1.0, None])).null_count}]
+"""
+
+
+def test_arrow_treats_pandas_as_usual_in_a_function_of_your_own(repo):
+    repo.write("mine.py", COUNTING_NULLS)
+    repo.configure(t={"source": {"type": "python", "function": "mine:rows"}, "key": ["id"]})
+    repo.refresh()
+    assert repo.rows() == [{"id": "a", "nulls": "1"}]
+
+
 def test_own_source_and_quality_tests(repo):
     repo.write("functions/mine.py", OWN)
     table = {

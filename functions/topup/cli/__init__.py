@@ -44,8 +44,6 @@ def main() -> None:
 def _tune_process() -> None:
     """Settings that suit a short run of Topup's own, and that a library may not impose on its caller."""
     imports.allow_hiding()
-    # Arrow's own allocator keeps a heap for each thread, which doubles a backfill's memory and slows it.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # NumPy would start threads for linear algebra, which spin while the run has work for both cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Pydantic would read every installed package's metadata in search of plugins.

@@ -33,7 +33,7 @@ def publish(table: str | None) -> None:
 @click.command()
 @click.argument("table")
 def move(table: str) -> None:
-    """Move a table's files from git to the bucket, and verify them there."""
+    """Move a table's files from git to the bucket."""
     from topup.pipeline.move import move_to_bucket
 
     manifest = move_to_bucket(Project(), table)
