@@ -7,11 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import topup
-from benchmarks import commands, files, publishing, refreshes
+from benchmarks import breakdown, commands, files, publishing, refreshes
 from benchmarks.harness import STAND_IN, Bench
 
 BENCHMARKS = {
     "peer": refreshes.against_the_peer,
+    "breakdown": breakdown.daily_run,
     "paced": refreshes.paced_backfill,
     "report": refreshes.with_report,
     "growth": refreshes.repository_growth,

@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.harness import TOPUP, Bench, Cost, Row, Source, commit, timed
 
 _PUBLISH = {"publish": {"bucket": "../bucket", "warehouse": "duckdb:///w.duckdb"}}
+_READ_A_MONTH = "import topup; topup.read('t', start='2024-06', end='2024-06')"
 _COMMANDS = {
     "`status`": ["status"],
     "`verify`": ["verify"],
@@ -37,10 +38,7 @@ def _on_one_history(bench: Bench, source: Source, name: str) -> Iterator[tuple[s
     yield "Daily run", bench.in_turn(source, lambda: source.refresh(folder))[0]
     for work, arguments in _COMMANDS.items():
         yield work, timed(folder, *TOPUP, *arguments)
-    yield (
-        "`topup.read`, one month",
-        timed(folder, sys.executable, "-c", "import topup; topup.read('t', start='2024-06', end='2024-06')"),
-    )
+    yield "`topup.read`, one month", timed(folder, sys.executable, "-c", _READ_A_MONTH)
     yield "`publish` to a folder and DuckDB, first", _publish(bench, source, folder)
     source.next_day()
     source.refresh(bench.project(name, t=source.table()))
@@ -57,7 +55,9 @@ def many_series_and_tables(bench: Bench) -> Iterator[Row]:
         with bench.source("--monthly", "--series", str(5000 * scale), "--years", "10") as source:
             folder = bench.project(f"monthly{scale}", t=source.table())
             found["Monthly route, 5,000 series, ten years: backfill"] = source.refresh(folder)
-            found["Monthly route: daily run"] = source.refresh(folder)
+            for latency in (0, 2):
+                source.control(latency=latency)
+                found[f"Monthly route: daily run, {latency} s latency"] = source.refresh(folder)
             found["Monthly route: `report`"] = timed(folder, *TOPUP, "report")
         with bench.source("--series", str(50 * scale), "--years", "1") as source:
             tables = {

@@ -39,6 +39,12 @@ def _table(mode: str, path: str = "inbox/*", **more: Any) -> dict[str, Any]:
 
 
 def large_files(bench: Bench) -> Iterator[Row]:
+    yield from _journals(bench)
+    yield from _snapshots(bench)
+    yield from _through_a_bucket(bench)
+
+
+def _journals(bench: Bench) -> Iterator[Row]:
     for rows in (500_000, 5_000_000):
         folder = bench.project(f"journal{rows}", t=_table("append", time="paid"))
         _payments(folder / "inbox" / "0.csv", range(rows))
@@ -50,26 +56,25 @@ def large_files(bench: Bench) -> Iterator[Row]:
             costs.append(timed(folder, *_REFRESH))
         assert stored_rows(folder) == rows + bench.repeat * 10_000
         yield f"Journal of {rows:,} rows: a 10,000-row delta", middle(costs), "", ""
+
+
+def _snapshots(bench: Bench) -> Iterator[Row]:
     for rows in (100_000, 1_000_000):
         folder, costs = bench.project(f"snapshot{rows}", t=_table("replace")), []
         for version in range(bench.repeat + 1):
             _payments(folder / "inbox" / "snapshot.csv", range(version * 100, rows + version * 100), version)
             costs.append(timed(folder, *_REFRESH))
         yield f"Snapshot of {rows:,} rows: compare and replace", middle(costs[1:]), "", ""
-    yield (
-        f"`export`, xlsx, {100_000:,} rows",
-        timed(bench.folder / "snapshot100000", *TOPUP, "export", "t", "-o", "t.xlsx"),
-        "",
-        "",
-    )
+        yield f"`export`, xlsx, {rows:,} rows", timed(folder, *TOPUP, "export", "t", "-o", "t.xlsx"), "", ""
 
+
+def _through_a_bucket(bench: Bench) -> Iterator[Row]:
     publish = {"publish": {"bucket": "../bucket", "warehouse": "duckdb:///../w.duckdb"}}
     folder = bench.project("bucketed", publish, t=_table("replace", "../bucket/inbox/*", store="bucket"))
     for version in (1, 2):
         _payments(snapshot := bench.folder / "bucket" / "inbox" / f"v{version}.csv", range(3_400_000), version)
         cost = timed(folder, *_REFRESH)
-    in_git = sum(
-        path.stat().st_size for name in ("data", "metadata") for path in (folder / name).rglob("*") if path.is_file()
-    )
+    committed = (path for name in ("data", "metadata") for path in (folder / name).rglob("*") if path.is_file())
+    in_git = sum(path.stat().st_size for path in committed)
     work = f"Snapshot of {snapshot.stat().st_size / 1e6:.0f} MB: second version, through a folder bucket into DuckDB"
     yield work, cost, "", f"{in_git / 1000:.0f} KB in git"

@@ -70,6 +70,10 @@ class Source:
         self.base_url, self.today = base_url, today
         self.control()
 
+    @property
+    def noon(self) -> str:
+        return f"{self.today}T12:00Z"
+
     def control(self, **settings: float) -> None:
         self._call("post", "control", json={"now": f"{self.today}T07", **settings})
 
@@ -86,7 +90,7 @@ class Source:
         return {"source": table["source"] | {"requests_per_second": 0}, "audit_runs": 0} if alike else table
 
     def refresh(self, folder: Path, report: bool = False) -> Cost:
-        return timed(folder, *TOPUP, "refresh", "--now", f"{self.today}T12:00Z", *([] if report else ["--no-report"]))
+        return timed(folder, *TOPUP, "refresh", "--now", self.noon, *([] if report else ["--no-report"]))
 
     def _call(self, method: str, path: str, **options: Any) -> Any:
         return requests.request(method, self.base_url.removesuffix("v2/") + path, timeout=120, **options).json()

@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import GIT, TOPUP, Bench, Cost, Row, commit, middle, stored_rows, timed
@@ -39,7 +40,7 @@ def against_the_peer(bench: Bench) -> Iterator[Row]:
             yield compared(f"Daily run, {latency} s latency", ours, theirs)
             yield f"Daily run, {latency} s latency, default settings", usual, "", "audit on, 4 requests a second"
         for command in ("--help", "status"):
-            yield f"`topup {command}`", bench.median(lambda: timed(folder, *TOPUP, command)), "", ""  # noqa: B023
+            yield f"`topup {command}`", bench.median(partial(timed, folder, *TOPUP, command)), "", ""
 
 
 def paced_backfill(bench: Bench) -> Iterator[Row]:
@@ -84,10 +85,7 @@ def repository_growth(bench: Bench) -> Iterator[Row]:
             source.refresh(folder)
             commit(folder)
             source.next_day()
-            sizes += [packed()] if day in (0, _DAYS_COMMITTED) else []
-        yield (
-            f"Repository growth over {_DAYS_COMMITTED} daily commits, packed",
-            f"{(sizes[1] - sizes[0]) / _DAYS_COMMITTED / 1000:.1f} KB a run",
-            "",
-            "",
-        )
+            if day in (0, _DAYS_COMMITTED):
+                sizes.append(packed())
+        daily = (sizes[1] - sizes[0]) / _DAYS_COMMITTED
+        yield f"Repository growth over {_DAYS_COMMITTED} daily commits, packed", f"{daily / 1000:.1f} KB a run", "", ""
