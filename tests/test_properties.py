@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import time
 from decimal import Decimal
 
 import pyarrow as pa
@@ -28,8 +29,16 @@ def stored(repo):
     return parse(b"".join(table.csv()).decode())
 
 
+@pytest.fixture(params=["prompt metadata", "slow metadata"])
+def pace(request, eia, monkeypatch):
+    """Where the metadata is slow, rows are asked for ahead of it."""
+    if request.param == "slow metadata":
+        monkeypatch.setattr("topup.sources.eia.source._SECONDS_BEFORE_GUESSING", 0.03)
+        eia.before_metadata = lambda: time.sleep(0.06)
+
+
 @pytest.mark.parametrize("seed", range(8))
-def test_a_random_history_converges_to_everything_the_source_served(repo, eia, seed):
+def test_a_random_history_converges_to_everything_the_source_served(repo, eia, pace, seed):
     chance, followed, late, model = random.Random(seed), {"A"}, {}, {}
     days = hours("2024-01-20T00", 30 * 24)[::24]
 

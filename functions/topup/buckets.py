@@ -9,7 +9,7 @@ from typing import Any
 
 from topup import safety
 from topup.atomic import whole_file
-from topup.errors import TopupError
+from topup.errors import TopupError, needing_extra
 
 _EXTRAS = {"gs": "gcs", "s3": "s3"}
 
@@ -24,11 +24,9 @@ class Bucket:
         scheme = url.partition("://")[0]
         # The emulator's own variable; with it, Google's credential search must not run.
         options = {"token": "anon"} if scheme == "gs" and os.environ.get("STORAGE_EMULATOR_HOST") else {}
-        try:
-            address = str(root / safety.expand(self.url)) if self.is_local else safety.expand(self.url)
+        address = str(root / safety.expand(self.url)) if self.is_local else safety.expand(self.url)
+        with needing_extra(_EXTRAS.get(scheme, scheme)):
             self.files, self.prefix = fsspec.core.url_to_fs(address, use_listings_cache=False, **options)
-        except ImportError:
-            raise TopupError(missing_extra(_EXTRAS.get(scheme, scheme))) from None
 
     def path(self, name: str) -> str:
         return f"{self.prefix}/{name}"
@@ -97,10 +95,6 @@ def signature(info: dict[str, Any]) -> str:
     """From an object's listing, a text that changes whenever the object does."""
     mark = next((info[name] for name in ("ETag", "md5Hash", "crc32c", "generation", "mtime") if info.get(name)), "")
     return f"{info['size']} {mark}"
-
-
-def missing_extra(extra: str) -> str:
-    return f"The {extra} extra is not installed. `./run` installs it; so does `pip install '.[{extra}]'` in a clone."
 
 
 def refuse_if_temporary(what: str, is_local: bool) -> None:

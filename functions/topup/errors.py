@@ -1,5 +1,8 @@
 """The ways Topup fails, grouped by what the caller should do."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class TopupError(Exception):
     """A failure that a person can act on.
@@ -31,3 +34,13 @@ class TransientError(TopupError):
 
 class OutOfTimeError(TopupError):
     """The run's time budget is spent. The rest is fetched by the next run."""
+
+
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import into advice on installing the extra that brings it."""
+    try:
+        yield
+    except ImportError:
+        advice = f"`./run` installs it; so does `pip install '.[{extra}]'` in a clone."
+        raise TopupError(f"The {extra} extra is not installed. {advice}") from None

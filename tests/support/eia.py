@@ -29,7 +29,7 @@ def usual(period, series):
 
 
 class FakeEia(EiaServer):
-    """`values` maps (period, *facet values) to a value. Changes show from the next metadata request."""
+    """`values` maps (period, *facet values) to a value."""
 
     def __init__(self):
         super().__init__({})
@@ -39,7 +39,7 @@ class FakeEia(EiaServer):
         self.fault = lambda number, query: None
         self.before_metadata = lambda: None
         self.before_rows = lambda query: None
-        self._lock = threading.Lock()
+        self._lock, self._served = threading.Lock(), None
 
     def fill(self, first, count, series=("A", "B")):
         self.values |= {(period, "P", name): usual(period, name) for period in hours(first, count) for name in series}
@@ -71,14 +71,19 @@ class FakeEia(EiaServer):
         labels = {"area-name": [self.label.format(key[-1]) for key in keys], "value-units": [self.unit] * len(keys)}
         return pa.table(columns | labels | {"value": pa.array([self.values[key] for key in keys], pa.string())})
 
+    def _serve_changes(self):
+        with self._lock:
+            state = dict(self.values), list(self.facets), self.frequency, self.unit, self.label
+            if state != self._served:
+                self._served, rows = state, self.rows_to_serve()
+                self.routes[ROUTE] = Dataset("Generated demand", self.frequency, self.facets, {"value": ""}, rows)
+
     def answer(self, path, query, request):
         if dict(query).get("api_key") == "bad":
             self.requests.append(query)
             return 403, b'{"error": {"code": "API_KEY_INVALID", "message": "An invalid api_key was supplied."}}'
+        self._serve_changes()
         if not path.endswith("/data/"):
-            with self._lock:
-                rows = self.rows_to_serve()
-                self.routes[ROUTE] = Dataset("Generated demand", self.frequency, self.facets, {"value": ""}, rows)
             self.before_metadata()
             return super().answer(path, query, request)
         with self._lock:

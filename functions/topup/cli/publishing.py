@@ -6,7 +6,7 @@ import click
 
 from topup.cli import parameters
 from topup.cli.output import say
-from topup.errors import UsageError
+from topup.errors import UsageError, needing_extra
 from topup.project import Project
 from topup.wording import count, size
 
@@ -51,7 +51,12 @@ def move(table: str) -> None:
 def transfer(table: str, schedule: str, service_account: str | None) -> None:
     """Have BigQuery's Data Transfer Service mirror a table."""
     from topup.config.load import load_settings
-    from topup.publish.transfer import set_up_transfer
 
-    project = Project()
-    say(f"The transfer is {set_up_transfer(project, load_settings(project, table), table, schedule, service_account)}.")
+    settings = load_settings(project := Project(), table)
+    if not (settings.publish.warehouse or "").startswith("bigquery") or settings.tables[table].mode != "replace":
+        raise UsageError('A transfer needs a bigquery:// warehouse and a table in "replace" mode.')
+    with needing_extra("bigquery"):
+        from topup.publish.bigquery import BigQuery
+        from topup.publish.transfer import set_up_transfer
+    with BigQuery(project, settings) as warehouse:
+        say(f"The transfer is {set_up_transfer(warehouse, table, schedule, service_account)}.")

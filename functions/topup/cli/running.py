@@ -30,15 +30,8 @@ def refresh(no_report: bool, as_json: bool, **given: Any) -> None:
     options = Options(**given).checked()
     if no_report:
         _conclude(_run(options), [], as_json)
-
-    from topup.config.load import load_settings
-    from topup.report.rendering import render_report
-
-    load_settings(project := Project(), options.table)
-    rendered = render_report(project, options)
-    if not as_json and (project.site / "index.html").exists():
-        say("The report is _site/index.html", error=True)
-    _conclude(rendered.record, rendered.problems, as_json)
+    else:
+        _refresh_with_report(options, as_json)
 
 
 @click.command()
@@ -82,6 +75,17 @@ def github(step: str) -> None:
 
     went_well = job.refresh_step(Project()) if step == "refresh" else job.deliver_step(Project())
     sys.exit(0 if went_well else 1)
+
+
+def _refresh_with_report(options: "Options", as_json: bool) -> None:
+    from topup.config.load import load_settings
+    from topup.report.rendering import render_report
+
+    load_settings(project := Project(), options.table)
+    rendered = render_report(project, options)
+    if not as_json and (project.site / "index.html").exists():
+        say("The report is _site/index.html", error=True)
+    _conclude(rendered.record, rendered.problems, as_json)
 
 
 def _run(options: "Options") -> "RunRecord":

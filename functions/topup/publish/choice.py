@@ -1,8 +1,7 @@
 """The warehouse that the settings name. Its driver may be an extra, so it is imported only now."""
 
-from topup.buckets import missing_extra
 from topup.config.settings import Settings
-from topup.errors import TopupError
+from topup.errors import needing_extra
 from topup.project import Project
 from topup.publish.duck import DuckDb
 from topup.publish.warehouse import Warehouse
@@ -12,13 +11,10 @@ def open_warehouse(project: Project, settings: Settings, read_only: bool = False
     scheme = (settings.publish.warehouse or "").partition(":")[0]
     if scheme == "duckdb":
         return DuckDb(project, settings, read_only)
-    try:
-        if scheme == "bigquery":
+    if scheme == "bigquery":
+        with needing_extra("bigquery"):
             from topup.publish.bigquery import BigQuery
-
-            return BigQuery(project, settings)
+        return BigQuery(project, settings)
+    with needing_extra("postgres"):
         from topup.publish.postgres import Postgres
-
-        return Postgres(settings, read_only)
-    except ImportError:
-        raise TopupError(missing_extra("bigquery" if scheme == "bigquery" else "postgres")) from None
+    return Postgres(settings, read_only)

@@ -1,8 +1,9 @@
 """What every warehouse does the same way: find what differs, load only that, and count."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
+from typing import Self
 
 import msgspec
 import pyarrow as pa
@@ -61,11 +62,18 @@ class CountError(TopupError):
         )
 
 
-class Warehouse(AbstractContextManager["Warehouse"]):
+class Warehouse(ABC):
     """A subclass speaks to one kind of database."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.url = settings, settings.publish.warehouse or ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    @abstractmethod
+    def __exit__(self, *_: object) -> None:
+        """Close the connection."""
 
     def columns(self, table: StoredTable) -> list[tuple[str, str]]:
         """The table's columns, named and typed for this warehouse."""

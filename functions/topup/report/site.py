@@ -11,6 +11,7 @@ from msgspec import structs
 
 from topup import __version__
 from topup.config.load import load_settings
+from topup.config.settings import Settings
 from topup.outline import all_groups, headline
 from topup.periods import duration, parse_moment, stamp
 from topup.pipeline.run import STEPS
@@ -20,7 +21,7 @@ from topup.report import markup
 from topup.report.clock import Clock
 from topup.report.downloads import SITE_BYTES, write_machine_files
 from topup.report.history import read_history
-from topup.report.tables import SERIES_LISTED, table_view
+from topup.report.tables import SERIES_LISTED, TableView, table_view
 from topup.store import runlog
 from topup.store.commit import settled
 
@@ -59,25 +60,14 @@ def build_site(project: Project, record: RunRecord, notice: str = "") -> Markup:
     """Write the site's files, and return the report's HTML."""
     settings = load_settings(project)
     clock = Clock(settings.report.timezone)
-    # A table that has since become private must not leave its files behind.
-    for folder in ("data", "charts"):
-        shutil.rmtree(project.site / folder, ignore_errors=True)
-    _copy_assets(project.site / "assets")
+    _prepare_site(project.site)
     with settled(project):
-        known = runlog.previous_results(project) | record.tables
-        tables = {
-            name: _as_set(known[name], table.report == "status")
-            for name, table in settings.tables.items()
-            if name in known
-        }
-        record = structs.replace(record, tables=tables)
-        views, room = [], SITE_BYTES
-        for name, result in tables.items():
-            views.append(table_view(project, name, result, clock, room))
-            room -= sum(download.bytes for download in views[-1].downloads if download.on_site)
+        record = _with_every_table(project, settings, record)
+        views = _table_views(project, record, clock)
         history = read_history(project, record, clock)
     overdue_after = stamp(parse_moment(record.started) + duration(settings.report.expect_every) * _OVERDUE_FACTOR)
     write_machine_files(project.site, record, [view.resource for view in views if view.resource], overdue_after)
+    tables = record.tables
     current = [table for table in tables.values() if table.run == record.id]
     totals = Counts()
     for table in current:
@@ -107,6 +97,21 @@ def build_site(project: Project, record: RunRecord, notice: str = "") -> Markup:
     )
 
 
+def _with_every_table(project: Project, settings: Settings, record: RunRecord) -> RunRecord:
+    """A run of one table is shown with the last result of the others."""
+    known = runlog.previous_results(project) | record.tables
+    private = {name: table.report == "status" for name, table in settings.tables.items() if name in known}
+    return structs.replace(record, tables={name: _as_set(known[name], private[name]) for name in private})
+
+
+def _table_views(project: Project, record: RunRecord, clock: Clock) -> list[TableView]:
+    views, room = [], SITE_BYTES
+    for name, result in record.tables.items():
+        views.append(table_view(project, name, result, clock, room))
+        room -= sum(download.bytes for download in views[-1].downloads if download.on_site)
+    return views
+
+
 def _as_set(result: TableResult, private: bool) -> TableResult:
     """A result from before the table was made private may quote its values."""
     if private and not result.private:
@@ -115,7 +120,11 @@ def _as_set(result: TableResult, private: bool) -> TableResult:
     return structs.replace(result, private=private)
 
 
-def _copy_assets(folder: Path) -> None:
+def _prepare_site(site: Path) -> None:
+    # A table that has since become private must not leave its files behind.
+    for name in ("data", "charts"):
+        shutil.rmtree(site / name, ignore_errors=True)
+    folder = site / "assets"
     folder.mkdir(parents=True, exist_ok=True)
     for name in ("report.js", "charts.js"):
         with as_file(files("topup.report") / "static" / name) as script:

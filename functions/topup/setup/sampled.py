@@ -32,13 +32,7 @@ def propose_from_rows(
     key, time = guessing.guess_key(pieces, declared), guessing.guess_time(rows, declared)
     is_journal = len(pieces) > 1 and not _reissued(pieces[-2], pieces[-1], key or rows.column_names[:1])
     if is_journal:
-        # Deliveries may overlap, so a row that is repeated in another file counts once.
-        key = guessing.guess_key([*pieces, rows.group_by(rows.column_names).aggregate([])], declared, with_amounts=True)
-        if not key:
-            raise TopupError(
-                "These look like deltas, but no few columns tell their rows apart. "
-                "Write this table by hand, with its key."
-            )
+        key = _journal_key(pieces, rows, declared)
     elif time not in key:
         time = None  # In master data, a date is one attribute among others.
     columns: dict[str, dict[str, Any]] = dict(declared)
@@ -70,6 +64,16 @@ def _comparable(samples: list[pa.Table], notes: list[str]) -> tuple[list[pa.Tabl
             "If one is another's name, add it to that one's aliases."
         )
     return [rows.select(shared) for rows in samples], aliases
+
+
+def _journal_key(files: list[pa.Table], rows: pa.Table, declared: dict[str, dict[str, str]]) -> list[str]:
+    # Deliveries may overlap, so a row that is repeated in another file counts once.
+    distinct = rows.group_by(rows.column_names).aggregate([])
+    if key := guessing.guess_key([*files, distinct], declared, with_amounts=True):
+        return key
+    raise TopupError(
+        "These look like deltas, but no few columns tell their rows apart. Write this table by hand, with its key."
+    )
 
 
 def _reissued(earlier: pa.Table, later: pa.Table, key: list[str]) -> bool:
