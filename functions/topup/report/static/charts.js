@@ -11,8 +11,7 @@
   const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
   // Plotly reads some HTML in names and titles, and %{…} in hover texts.
   const plain = (text) => String(text).replace(/[&<>%$]/g, (character) => `&#${character.charCodeAt(0)};`);
-  // Names that share a long start are often told apart only by their end.
-  const short = (text) => (text.length > 44 ? `${text.slice(0, 27)}…${text.slice(-16)}` : text);
+  const short = (text) => (text.length > 44 ? `${text.slice(0, 43)}…` : text);
   const plotly = () => Topup.script("assets/plotly.min.js");
 
   function clockIn(zone) {
@@ -104,6 +103,13 @@
     return { traces, layout, marks };
   }
 
+  // A legend has little room, so it leaves out the parts of their names that all its series share.
+  function tellingNames(payloads) {
+    const parts = payloads.map(({ name }) => name.split(" · "));
+    const telling = (own) => own.filter((part) => !parts.every((other) => other.includes(part)));
+    return parts.map((own) => (telling(own).length ? telling(own) : own).join(" · "));
+  }
+
   function figures(payloads, view, clock) {
     const { bars } = payloads[0] ?? {};
     if (bars) {
@@ -112,10 +118,11 @@
       return [{ layout, marks: [], traces: [{ type: "bar", x: bars.names, y: bars.rows, marker: { color: palette()[0] }, hovertemplate: "%{x}: %{y:,} rows<extra></extra>" }] }];
     }
     const byUnit = new Map();
-    for (const series of payloads) {
+    const names = tellingNames(payloads);
+    for (const [index, series] of payloads.entries()) {
       for (const line of series.lines) {
         const entries = byUnit.get(line.unit) ?? byUnit.set(line.unit, []).get(line.unit);
-        const name = series.lines.length > 1 ? `${line.column} · ${series.name}` : series.name;
+        const name = series.lines.length > 1 ? `${line.column} · ${names[index]}` : names[index];
         entries.push({ series, line, name, tone: palette()[entries.length % MOST_SERIES] });
       }
     }
