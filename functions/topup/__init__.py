@@ -19,7 +19,7 @@ __all__ = [
     "show_report",
     "update_log",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {"read": "topup.frames", "show": "topup.report.site", "show_report": "topup.report.site"}
 
