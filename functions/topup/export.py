@@ -12,6 +12,7 @@ from topup.typed import Field, fields, typed
 
 _SHEET_ROWS, _SHEET_NAME_CHARACTERS, _CELL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 31, 32_767, 15
 _DATE_STYLES = {"date": "yyyy-mm-dd", "timestamp": "yyyy-mm-dd hh:mm:ss"}
+_ROWS_AT_A_TIME = 10_000
 _OTHER_FORMATS = "Export .parquet or .csv."
 
 
@@ -60,10 +61,10 @@ def _write_workbook(table: StoredTable, target: Path) -> None:
 
 def _sheet_rows(table: StoredTable, columns: list[Field]) -> Iterator[tuple[object, ...]]:
     for name in table.names:
-        texts = table.rows(name)
-        values = typed(texts, columns)
-        cells = (map(_cell, texts[f.name].to_pylist(), values[f.name].to_pylist(), repeat(f)) for f in columns)
-        yield from zip(*cells, strict=True)
+        for texts in table.rows(name).to_batches(_ROWS_AT_A_TIME):
+            values = typed(texts, columns)
+            cells = (map(_cell, texts[f.name].to_pylist(), values[f.name].to_pylist(), repeat(f)) for f in columns)
+            yield from zip(*cells, strict=True)
 
 
 def _cell(text: str, value: object, field: Field) -> object:
