@@ -43,6 +43,9 @@ class WindowedSource(Source):
 
     def __init__(self, context: Context, settings: SeriesSettings, url: str) -> None:
         super().__init__(context)
+        # Arrow's own allocator is the quicker one for large files, but it keeps a heap for each thread, and
+        # with dozens of requests under way that would double a backfill's memory.
+        pa.set_memory_pool(pa.system_memory_pool())
         self.client = Client(context.network, context.name, settings, url)
         self.selectors = distinct(settings.series or [{}])
         self.delivery = Delivery("the source")

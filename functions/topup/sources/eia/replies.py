@@ -126,8 +126,6 @@ def _columns(lines: bytes, columns: list[str]) -> pa.Table:
         pa.BufferReader(lines),
         pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
         pyarrow.json.ParseOptions(explicit_schema=schema, newlines_in_values=True, unexpected_field_behavior="ignore"),
-        # Arrow's own allocator keeps a heap for each thread, which would double a backfill's memory.
-        memory_pool=pa.system_memory_pool(),
     )
     rows.validate(full=True)
     return pa.table([column.fill_null("") if column.null_count else column for column in rows.columns], columns)
