@@ -282,3 +282,20 @@ def test_freds_releases_come_back_exactly_with_as_of(repo, web, shared, monkeypa
     assert len(repo.rows("t", "--as-of", "2000-01-01")) == len(
         releases[max(day for day in releases if day <= "2000-01-01")]
     )
+
+
+def test_a_slow_rate_sends_few_requests_to_a_source_that_refuses_them(repo, web):
+    web.pages["*"] = (403, b"")
+    source = {"url": f"{web.url}/{{shop}}", "series": [{"shop": str(n)} for n in range(24)], "requests_per_second": 1}
+    repo.configure(t=api_table(web, source, key=["shop", "id"]))
+    repo.refresh(status=1)
+    assert len(web.requests) <= 15 + 3, "those under way at one a second, and one for each failure before giving up"
+
+
+def test_one_address_that_is_down_for_long_does_not_stop_others_on_its_host(repo, web):
+    web.pages = {"/down": (503, b"", {"Retry-After": "7200"}), "/rows": PAGING["offset"][1]}
+    paged = {"rows": "data", "paging": PAGING["offset"][0], "requests_per_second": 10}
+    repo.configure(down=api_table(web, {"url": f"{web.url}/down"}), up=api_table(web, paged))
+    tables = repo.refresh_all(status=1)["tables"]
+    assert (tables["down"]["status"], tables["up"]["status"], tables["up"]["added"]) == ("failed", "updated", 7)
+    assert [request.path for request in web.requests].count("/down") == 1

@@ -59,6 +59,8 @@ class Client:
         self._session = network.once("session", _new_session)
         self._pace = network.once(("pace", self._home), Pace)
         self._pace.limit(settings.requests_per_second)
+        # A 429 speaks for the host. Any other Retry-After may be about one address, and holds up this table alone.
+        self._own_pace = Pace()
 
     def get(
         self,
@@ -104,15 +106,17 @@ class Client:
 
     def _paced(self, request: requests.Request, most_bytes: int) -> Reply:
         self._network.check_budget()
+        self._own_pace.wait(self._network)
         self._pace.wait(self._network)
         self._network.requests[self._table] += 1
         if self._network.requests[self._table] > limits.PAGES:
             raise TopupError(f"The table needs more than {limits.PAGES:,} requests in one run. Ask for less.")
         reply = self._send(request, most_bytes)
         if reply.status == 429:
+            self._pace.pause(reply.retry_after)
             self._pace.slow_down()
         if reply.status in (408, 429) or reply.status >= 500:
-            self._pace.pause(reply.retry_after)
+            self._own_pace.pause(reply.retry_after)
             raise TransientError(f"it answered with status {reply.status}", reply.excerpt)
         self._pace.speed_up()
         return reply

@@ -24,6 +24,7 @@ from topup.state import Layout, Manifest, Selector
 from topup.wording import count
 
 _FAILURES_IN_A_ROW = 4
+_SLOWEST_REPLY_SECONDS = 14
 # Each answer waits in memory for its turn, and a backfill has no end of them.
 _BACKFILL_AT_ONCE_WITHOUT_A_LIMIT = 16
 
@@ -110,8 +111,7 @@ class WindowedSource(Source):
 
     def _side_by_side(self, waiting: deque[Ask]) -> Iterator[Answer]:
         """Answers as they come. After several failures in a row, what is still waiting is left unsent."""
-        unpaced_backfill = not self._settings.requests_per_second and any("backfill" in a.kinds for a in self._asks)
-        at_once = _BACKFILL_AT_ONCE_WITHOUT_A_LIMIT if unpaced_backfill else MOST_AT_ONCE
+        at_once = self._at_once()
         running: set[Future[Answer]] = set()
         in_a_row, given_up = 0, False
         with ThreadPoolExecutor(at_once) as pool:
@@ -131,6 +131,13 @@ class WindowedSource(Source):
                     waiting.extendleft(reversed(answer.rest))
                     self.context.meter.update(done=1, more=len(answer.rest))
                     yield answer
+
+    def _at_once(self) -> int:
+        """No more than the rate can keep busy, since whatever is under way is sent even after the source has failed."""
+        if rate := self._settings.requests_per_second:
+            return min(MOST_AT_ONCE, int(rate * _SLOWEST_REPLY_SECONDS) + 1)
+        is_backfill = any("backfill" in ask.kinds for ask in self._asks)
+        return _BACKFILL_AT_ONCE_WITHOUT_A_LIMIT if is_backfill else MOST_AT_ONCE
 
     def _report(self, unsent: int) -> None:
         left = count(unsent + len(self.failures), "request")
