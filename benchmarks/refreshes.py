@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from datetime import date
 from functools import partial
+from math import ceil
 from pathlib import Path
 
 from benchmarks.harness import GIT, TOPUP, Bench, Cost, Row, commit, middle, stored_rows, timed
@@ -49,7 +50,7 @@ def paced_backfill(bench: Bench) -> Iterator[Row]:
         source.control(latency=2, rate=5)
         folder = bench.project("paced", t=source.table(alike=False))
         cost = source.refresh(folder)
-        floor = -(-stored_rows(folder) // 5000) / 4
+        floor = ceil(stored_rows(folder) / 5000) / 4
         result = f"{cost.seconds / floor:.2f}× that; throttled {source.stats().get('status_429', 0)} times"
         yield "Backfill, 2 s latency, default rate", cost, f"pages ÷ rate: {floor:.0f} s", result
 

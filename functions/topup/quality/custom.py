@@ -22,8 +22,10 @@ class CustomTests:
         self._failing = dict.fromkeys(functions, 0)
 
     def see(self, comparison: Comparison, manifest: Manifest) -> None:
+        if not self._functions:
+            return
+        rows = comparison.rows.filter(comparison.fresh)
         for name, function in self._functions.items():
-            rows = comparison.rows.filter(comparison.fresh)
             try:
                 self._judge(name, function(frame(rows, manifest)))
             except Exception as error:

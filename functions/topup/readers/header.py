@@ -119,7 +119,7 @@ def _ends_in_a_total(rows: pa.Table) -> bool:
     """Whether the last row holds the word "Total", which no other row has there, and otherwise only numbers."""
     if rows.num_rows < 2:
         return False
-    (row,) = rows.slice(rows.num_rows - 1).to_pylist()
+    (row,) = arrow.tail(rows, 1).to_pylist()
     last = {name: cell.strip() for name, cell in row.items() if name != ROW_NUMBER}
     words = [name for name, cell in last.items() if re.search(r"[^\W\d]{2}", cell)]
     if len(words) != 1 or not re.fullmatch(r"(?i)(grand )?totals?:?", last[words[0]]):

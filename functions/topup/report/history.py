@@ -52,7 +52,7 @@ def read_history(project: Project, record: RunRecord, clock: Clock) -> History:
                 runs[row["run"]] = PastRun(row["run"], clock.local(row["time"]).isoformat(), row["seconds"], url)
             runs[row["run"]].add_table(row)
     if record.id in runs and not record.ok:
-        runs[record.id].health = "failed"  # Publishing follows the log, so its failure is not in there.
+        runs[record.id].health = "failed"  # The log does not show a failure to publish.
     today = clock.local(record.started).date()
     days = []
     for day in (str(today - timedelta(days=back)) for back in reversed(range(DAYS))):

@@ -64,14 +64,18 @@ class PointReader:
         names = self.recent_partitions if partition in self.recent_partitions else (partition,)
         return self._opened(names).get((series, column), Points())
 
+    def spread(self, partition: str, series: str, column: str) -> Spread | None:
+        summary = self._summaries.get(partition)
+        part = summary.series.get(series) if summary else None
+        return part.columns.get(column) if part else None
+
     def spreads(self, series: str, column: str) -> list[Spread | None]:
         """The series' spread in each partition, oldest first."""
-        parts = (summary.series.get(series) for summary in self._summaries)
-        return [part.columns.get(column) if part else None for part in parts]
+        return [self.spread(partition, series, column) for partition in self._summaries]
 
     @cached_property
-    def _summaries(self) -> list[Summary]:
-        return [self.table.summary(name) for name in self.table.names]
+    def _summaries(self) -> dict[str, Summary]:
+        return {name: self.table.summary(name) for name in self.table.names}
 
     def _hour(self, period: int) -> int:
         """A period as hours since 1970. Weeks are drawn on the weekday that the source dates them."""

@@ -16,7 +16,7 @@ from topup.state import Grain, Series
 
 _MAP_WIDTH = 1000
 _NARROWEST_MARK = 3
-_LONGEST_CLOSURE_DAYS = 4
+_DAYS_BACK_TO_A_TRADING_DAY = 4
 
 
 class Reading(Struct):
@@ -74,7 +74,7 @@ def _reading(reader: PointReader, view: SeriesView, column: str, last: int) -> R
     periods, values = reader.recent(view.id, column)
     if not len(periods):
         home = partitions.name_for(view.state.last or "", reader.layout.grain)
-        spread = dict(zip(reader.table.names, reader.spreads(view.id, column), strict=True)).get(home)
+        spread = reader.spread(home, view.id, column)
         return Reading(column, unit, spread.last, None, None) if spread else None
     if periods[-1] != last:
         return None
@@ -88,7 +88,7 @@ def _reading(reader: PointReader, view: SeriesView, column: str, last: int) -> R
 def _year_before(reader: PointReader, view: SeriesView, column: str, period: int) -> float | None:
     layout = reader.layout
     wanted, homes = _a_year_earlier(reader.calendar, layout.grain, period)
-    closed_days = _LONGEST_CLOSURE_DAYS if layout.frequency == "daily" and not view.state.weekend_rows else 0
+    closed_days = _DAYS_BACK_TO_A_TRADING_DAY if layout.frequency == "daily" and not view.state.weekend_rows else 0
     for home in homes:
         periods, values = reader.around(home, view.id, column)
         position = int(periods.searchsorted(wanted, "right")) - 1

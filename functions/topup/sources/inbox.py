@@ -167,8 +167,8 @@ class Inbox(Source):
             if revises and batch.rows is not None:
                 batch.delivery.outranked = self._keys_of([other for other in landed if _order(receipt, other) < 0])
                 siblings = [other for other in landed + self.pending[:position] if _order(receipt, other) == 0]
-                rivals = [other.name for other in siblings if self._disagree(batch.rows, other)]
-                if rivals and not self.context.options.accept:
+                judged = [] if self.context.options.accept else siblings
+                if rivals := [other.name for other in judged if self._disagree(batch.rows, other)]:
                     batch.delivery.findings.append(Finding("order", "error", self._undecided(receipt, rivals)))
             yield batch
 

@@ -96,6 +96,7 @@ def _finish(project: Project) -> None:
     if (deletions := folder / "deletions.json").exists():
         for path in json.loads(deletions.read_text()):
             (project.root / path).unlink(missing_ok=True)
+    # Staged names are flat, but a commit that release 0.1.0 left unfinished has them in folders.
     for staged in sorted(path for path in (folder / "files").rglob("*") if path.is_file()):
         target = project.root / unquote(staged.relative_to(folder / "files").as_posix())
         target.parent.mkdir(parents=True, exist_ok=True)
