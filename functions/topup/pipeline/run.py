@@ -79,6 +79,8 @@ class Run:
             except BaseException:
                 self.network.stop()
                 raise
+        # What the threads have freed stays in their own heaps, where the next step cannot use it.
+        pa.default_memory_pool().release_unused()
 
     def values(self, table: str, column: str) -> pa.Array:
         """The distinct values that a column will hold after this run, as far as is known."""
